@@ -1,0 +1,1 @@
+//! Accepts the agents' streams and keeps the journal and the live totals.

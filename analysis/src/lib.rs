@@ -1,0 +1,1 @@
+//! Matching, waits, causes and efficiency. Returns plain data.

@@ -1,0 +1,1 @@
+//! Writes a store in other tools' formats.

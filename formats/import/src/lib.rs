@@ -1,0 +1,1 @@
+//! Reads other profilers' files into a store.

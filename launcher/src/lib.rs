@@ -1,0 +1,1 @@
+//! The command line, shared by the light and the heavy executable.

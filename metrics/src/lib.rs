@@ -1,0 +1,1 @@
+//! Turns GPU counters into speed-of-light metrics and rooflines.

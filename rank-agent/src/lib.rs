@@ -1,0 +1,1 @@
+//! Runs one rank, drains its rings and streams the records to the aggregator.

@@ -1,0 +1,5 @@
+//! The shared memory between the probe and its agent, and the records that pass through it.
+
+pub mod record;
+
+pub use record::{Record, Sink};

@@ -1,0 +1,1 @@
+//! Watches a rank from outside: CPU samples, process statistics and GPU telemetry.

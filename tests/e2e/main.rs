@@ -1,0 +1,1 @@
+//! End-to-end tests: the built command, run as a user would run it.
