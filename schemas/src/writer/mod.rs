@@ -1,0 +1,150 @@
+//! Builds a store beside its final place, and moves it there only once it is whole.
+
+mod loader;
+
+use crate::rows::{Diagnostic, Name};
+use crate::{CellWriter, Row, Store};
+use anyhow::{Context, Result};
+use loader::Loader;
+use rustc_hash::FxHashMap;
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::fs;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+
+/// How much a diagnostic matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Worth knowing; nothing is missing.
+    Info,
+    /// Something is missing or in doubt.
+    Warning,
+    /// A whole source or rank is missing.
+    Error,
+}
+
+struct Table {
+    name: &'static str,
+    rows: i64,
+    pending: Option<CellWriter>,
+}
+
+/// The folder that holds the unfinished file, its log and its spill files.
+struct Workspace(PathBuf);
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+/// The only way into a store. Dropped before [`finish`](Self::finish), it leaves nothing behind.
+pub struct Writer {
+    // Dropped in this order: the database must be closed before its folder goes.
+    loader: Loader,
+    store: Store,
+    workspace: Workspace,
+    path: PathBuf,
+    tables: FxHashMap<TypeId, Table>,
+    names: HashMap<Box<str>, i64>,
+    interned: FxHashMap<TypeId, Box<dyn Any + Send>>,
+}
+
+impl Writer {
+    /// Starts the store that will be at `path`. The caller sees to it that nobody else is building
+    /// the same one; what an interrupted attempt left is removed.
+    pub fn create(path: &Path) -> Result<Self> {
+        let workspace = Workspace(path.with_extension("building"));
+        let _ = fs::remove_dir_all(&workspace.0);
+        fs::create_dir(&workspace.0).with_context(|| format!("cannot write beside {}", path.display()))?;
+        let settings = [
+            // DuckDB 1.4 refuses the files that newer versions write by default.
+            ("storage_compatibility_version", "v1.2.0".into()),
+            // One checkpoint, at the end.
+            ("checkpoint_threshold", "1TB".into()),
+        ];
+        let store = Store::with_settings(&workspace.0.join("profile.duckdb"), &settings)?;
+        let loader = Loader::start(store.database.connect()?)?;
+        let (tables, names, interned) = Default::default();
+        Ok(Self { loader, store, workspace, path: path.to_owned(), tables, names, interned })
+    }
+
+    /// Adds a row, and returns its id.
+    #[inline]
+    pub fn add<R: Row>(&mut self, row: &R) -> Result<i64> {
+        let table = self.tables.entry(TypeId::of::<R>()).or_insert(Table { name: R::TABLE, rows: 0, pending: None });
+        let is_full = table.pending.get_or_insert_with(|| CellWriter::new(R::COLUMNS)).push(row);
+        table.rows += 1;
+        if is_full && let Some(cells) = table.pending.take() {
+            self.loader.append(R::TABLE, cells.into_chunk())?;
+        }
+        Ok(table.rows - 1)
+    }
+
+    /// The id that the next row of a table will get.
+    pub fn next_id<R: Row>(&self) -> i64 {
+        self.tables.get(&TypeId::of::<R>()).map_or(0, |table| table.rows)
+    }
+
+    /// Adds a row unless an equal one was interned before, and returns its id.
+    pub fn intern<R: Row + Clone + Eq + Hash + Send>(&mut self, row: &R) -> Result<i64> {
+        if let Some(&id) = self.interned::<R>().get(row) {
+            return Ok(id);
+        }
+        let id = self.add(row)?;
+        self.interned::<R>().insert(row.clone(), id);
+        Ok(id)
+    }
+
+    fn interned<R: Row + Send>(&mut self) -> &mut HashMap<R, i64> {
+        let known = self.interned.entry(TypeId::of::<R>()).or_insert_with(|| Box::new(HashMap::<R, i64>::new()));
+        known.downcast_mut().expect("the key is the type")
+    }
+
+    /// The id by which events refer to a string.
+    pub fn name(&mut self, text: &str) -> Result<i64> {
+        if let Some(&id) = self.names.get(text) {
+            return Ok(id);
+        }
+        let id = self.add(&Name { text: text.to_owned() })?;
+        self.names.insert(text.into(), id);
+        Ok(id)
+    }
+
+    /// Records a loss or a doubt.
+    pub fn diagnose(&mut self, severity: Severity, code: &str, rank: Option<i64>, count: Option<i64>, message: &str) -> Result<()> {
+        let severity = match severity {
+            Severity::Info => "info",
+            Severity::Warning => "warning",
+            Severity::Error => "error",
+        };
+        let row = Diagnostic { severity: severity.into(), code: code.into(), rank, count, message: message.into() };
+        self.add(&row).map(drop)
+    }
+
+    /// The store so far, for reading and for statements that fill derived tables. A table that a
+    /// statement inserts into cannot also get ids from [`add`](Self::add).
+    pub fn store(&mut self) -> Result<&Store> {
+        for table in self.tables.values_mut() {
+            if let Some(cells) = table.pending.take() {
+                self.loader.append(table.name, cells.into_chunk())?;
+            }
+        }
+        self.loader.commit()?;
+        Ok(&self.store)
+    }
+
+    /// Puts the store in its place.
+    pub fn finish(mut self) -> Result<()> {
+        self.store()?;
+        let Self { loader, store, workspace, path, .. } = self;
+        drop(loader);
+        store.execute("CHECKPOINT").context("cannot write the store")?;
+        let built = store.path().to_owned();
+        drop(store);
+        fs::rename(&built, &path).with_context(|| format!("cannot create {}", path.display()))?;
+        drop(workspace);
+        Ok(())
+    }
+}
