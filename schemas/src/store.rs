@@ -35,7 +35,8 @@ impl Store {
     }
 
     fn open_finished(path: &Path, restrictions: &str) -> Result<Self> {
-        let not_a_run = || anyhow!("{} is not a run; give a run folder or its profile.duckdb", path.display());
+        let not_a_run =
+            || anyhow!("{} is not a run; give a run folder or its profile.duckdb", path.display());
         // Given a CSV or SQLite file, DuckDB would try to open that.
         let mut header = [0; 12];
         let mut file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
@@ -86,7 +87,12 @@ impl Store {
     }
 
     /// Streams a query's rows. Parameters are `?` or `$1`.
-    pub fn each<T: FromRow>(&self, sql: &str, parameters: &[Value], mut visit: impl FnMut(T) -> Result<()>) -> Result<()> {
+    pub fn each<T: FromRow>(
+        &self,
+        sql: &str,
+        parameters: &[Value],
+        mut visit: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
         let connection = self.database.connect()?;
         let statement = connection.prepare(sql)?;
         statement.stream(parameters)?.for_each(|cells| visit(T::read(cells)?))

@@ -11,15 +11,20 @@ fn build(folder: &Path, fill: impl FnOnce(&mut Writer)) -> PathBuf {
 }
 
 fn ask(store: &Store, sql: &str) -> anyhow::Result<Vec<Vec<Value>>> {
-    UserQuery::new(store)?.run(sql, |_| Ok(Vec::new()), |rows, row| {
-        rows.push(row);
-        Ok(())
-    })
+    UserQuery::new(store)?.run(
+        sql,
+        |_| Ok(Vec::new()),
+        |rows, row| {
+            rows.push(row);
+            Ok(())
+        },
+    )
 }
 
 #[test]
 fn rows_come_back_with_the_ids_that_they_were_given() {
-    let call = |i: i64| MpiCall { start_ns: i * 10, duration_ns: (i % 3 > 0).then_some(i), ..Default::default() };
+    let call =
+        |i: i64| MpiCall { start_ns: i * 10, duration_ns: (i % 3 > 0).then_some(i), ..Default::default() };
     let folder = tempfile::tempdir().unwrap();
     let path = build(folder.path(), |writer| {
         writer.add(&Process { rank: 7, ..Default::default() }).unwrap();
@@ -27,7 +32,10 @@ fn rows_come_back_with_the_ids_that_they_were_given() {
         for i in 0..300_000 {
             assert_eq!(writer.add(&call(i)).unwrap(), i);
             if i == 5_000 {
-                assert_eq!(writer.store().unwrap().one::<i64>("SELECT count(*) FROM mpi_calls", &[]).unwrap(), 5_001);
+                assert_eq!(
+                    writer.store().unwrap().one::<i64>("SELECT count(*) FROM mpi_calls", &[]).unwrap(),
+                    5_001
+                );
             }
         }
     });
@@ -40,7 +48,8 @@ fn rows_come_back_with_the_ids_that_they_were_given() {
     };
     store.scan::<MpiCall>(check).unwrap();
     assert_eq!(seen, 300_000);
-    let row: (i64, String, Option<i64>) = store.one("SELECT rank, name, end_ns FROM mpi_calls WHERE id = ?", &[4.into()]).unwrap();
+    let row: (i64, String, Option<i64>) =
+        store.one("SELECT rank, name, end_ns FROM mpi_calls WHERE id = ?", &[4.into()]).unwrap();
     assert_eq!(row, (7, "MPI_Send".into(), Some(44)));
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 }
@@ -68,7 +77,9 @@ fn an_abandoned_store_leaves_nothing() {
 #[test]
 fn a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let path = build(folder.path(), |writer| writer.store().unwrap().execute("UPDATE raw.format SET version = 2").unwrap());
+    let path = build(folder.path(), |writer| {
+        writer.store().unwrap().execute("UPDATE raw.format SET version = 2").unwrap()
+    });
     let error = Store::open(&path).err().unwrap().to_string();
     assert!(error.contains("format version 2") && error.contains("install a newer"), "{error}");
 }
@@ -77,8 +88,16 @@ fn a_newer_format_is_refused() {
 fn a_user_reads_any_type_and_no_other_file() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(&build(folder.path(), |_| ())).unwrap();
-    let row = ask(&store, "SELECT 1.5 a, [1, 2] a, DATE '2020-01-02', NULL, -2::HUGEINT, 'it''s'; -- note").unwrap();
-    let expected = [1.5.into(), Value::Json("[1,2]".into()), "2020-01-02".into(), Value::Null, (-2).into(), "it's".into()];
+    let row = ask(&store, "SELECT 1.5 a, [1, 2] a, DATE '2020-01-02', NULL, -2::HUGEINT, 'it''s'; -- note")
+        .unwrap();
+    let expected = [
+        1.5.into(),
+        Value::Json("[1,2]".into()),
+        "2020-01-02".into(),
+        Value::Null,
+        (-2).into(),
+        "it's".into(),
+    ];
     assert_eq!(row, [expected]);
 
     let other = folder.path().join("other.csv");

@@ -1,1 +1,25 @@
-fn main() {}
+//! `make bench`: measures the release build against its targets. Names select benchmarks.
+
+use support::Table;
+
+type Benchmark = fn(&mut Table);
+
+#[rustfmt::skip]
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+];
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let names: Vec<&str> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!("there is no benchmark {unknown}; choose from: {}", names.join(" "));
+        std::process::exit(2);
+    }
+    let mut table = Table::start();
+    for (name, run) in BENCHMARKS {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            run(&mut table);
+        }
+    }
+    println!("targets missed: {}", table.missed);
+}

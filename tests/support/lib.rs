@@ -1,1 +1,15 @@
 //! What the end-to-end tests and the benchmarks share.
+
+mod command;
+mod paths;
+mod run;
+mod table;
+mod timing;
+mod workload;
+
+pub use command::{Finished, Launch, Started, wait_until};
+pub use paths::{python, repo, rocprof_dist, shared_data, skip, target};
+pub use run::{Run, Scratch};
+pub use table::{Table, Target, median};
+pub use timing::attempts;
+pub use workload::{Mpi, compile};

@@ -19,7 +19,11 @@ use read::{Rows, Value};
 /// `text` is null or ends in a NUL.
 unsafe fn owned(text: *const c_char) -> String {
     // SAFETY: the caller's promise.
-    if text.is_null() { String::new() } else { unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned() }
+    if text.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    }
 }
 
 fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {
@@ -139,9 +143,12 @@ impl Statement {
                     Value::Bool(value) => ffi::duckdb_bind_boolean(self.0, index, *value),
                     Value::Integer(value) => ffi::duckdb_bind_int64(self.0, index, i64::try_from(*value)?),
                     Value::Real(value) => ffi::duckdb_bind_double(self.0, index, *value),
-                    Value::Text(text) | Value::Json(text) => {
-                        ffi::duckdb_bind_varchar_length(self.0, index, text.as_ptr().cast(), text.len() as u64)
-                    }
+                    Value::Text(text) | Value::Json(text) => ffi::duckdb_bind_varchar_length(
+                        self.0,
+                        index,
+                        text.as_ptr().cast(),
+                        text.len() as u64,
+                    ),
                 }
             };
             if state != ffi::DuckDBSuccess {

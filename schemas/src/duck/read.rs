@@ -113,7 +113,12 @@ impl Rows {
         // SAFETY: the indices are in range, and the names belong to the result.
         unsafe {
             (0..ffi::duckdb_column_count(result))
-                .map(|i| (owned(ffi::duckdb_column_name(result, i)), Layout::of(ffi::duckdb_column_type(result, i))))
+                .map(|i| {
+                    (
+                        owned(ffi::duckdb_column_name(result, i)),
+                        Layout::of(ffi::duckdb_column_type(result, i)),
+                    )
+                })
                 .collect()
         }
     }
@@ -131,7 +136,8 @@ impl Rows {
             let (length, columns) = unsafe {
                 let column = |(index, &layout)| {
                     let vector = ffi::duckdb_data_chunk_get_vector(chunk.0, index);
-                    let (data, validity) = (ffi::duckdb_vector_get_data(vector), ffi::duckdb_vector_get_validity(vector));
+                    let (data, validity) =
+                        (ffi::duckdb_vector_get_data(vector), ffi::duckdb_vector_get_validity(vector));
                     Column { layout, data, validity }
                 };
                 (ffi::duckdb_data_chunk_get_size(chunk.0), (0..).zip(&layouts).map(column).collect())
@@ -172,7 +178,8 @@ impl CellReader {
     fn peek(&self) -> Option<Column> {
         let column = *self.columns.get(self.next)?;
         // SAFETY: a mask, where there is one, has a bit for each row of the chunk.
-        let is_valid = column.validity.is_null() || unsafe { *column.validity.add(self.row / 64) } >> (self.row % 64) & 1 == 1;
+        let is_valid = column.validity.is_null()
+            || unsafe { *column.validity.add(self.row / 64) } >> (self.row % 64) & 1 == 1;
         is_valid.then_some(column)
     }
 

@@ -68,7 +68,8 @@ impl CellWriter {
     pub(crate) fn new(columns: &[(&str, ColumnType)]) -> Self {
         // SAFETY: the chunk copies the types, and its vectors live as long as it does.
         unsafe {
-            let mut types: Vec<_> = columns.iter().map(|(_, kind)| ffi::duckdb_create_logical_type(kind.id())).collect();
+            let mut types: Vec<_> =
+                columns.iter().map(|(_, kind)| ffi::duckdb_create_logical_type(kind.id())).collect();
             let chunk = Chunk(ffi::duckdb_create_data_chunk(types.as_mut_ptr(), types.len() as u64));
             types.iter_mut().for_each(|kind| ffi::duckdb_destroy_logical_type(kind));
             assert!(!chunk.0.is_null(), "out of memory");
@@ -109,7 +110,14 @@ impl CellWriter {
     fn put_bytes(&mut self, kind: ColumnType, bytes: &[u8]) {
         let (row, vector) = (self.rows as u64, self.column(kind).vector);
         // SAFETY: the vector holds strings and has this row; DuckDB copies the bytes.
-        unsafe { ffi::duckdb_vector_assign_string_element_len(vector, row, bytes.as_ptr().cast(), bytes.len() as u64) }
+        unsafe {
+            ffi::duckdb_vector_assign_string_element_len(
+                vector,
+                row,
+                bytes.as_ptr().cast(),
+                bytes.len() as u64,
+            )
+        }
     }
 }
 
@@ -175,7 +183,9 @@ impl Appender {
         let table = c_string(table)?;
         let mut appender = Self(null_mut());
         // SAFETY: the appender is set even on failure, and is dropped before its connection.
-        let state = unsafe { ffi::duckdb_appender_create(connection.0, c"raw".as_ptr(), table.as_ptr(), &mut appender.0) };
+        let state = unsafe {
+            ffi::duckdb_appender_create(connection.0, c"raw".as_ptr(), table.as_ptr(), &mut appender.0)
+        };
         appender.check(state)?;
         Ok(appender)
     }

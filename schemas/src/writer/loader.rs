@@ -25,7 +25,8 @@ impl Loader {
     /// Starts by creating the tables and views.
     pub fn start(connection: Connection) -> Result<Self> {
         let (jobs, queue) = sync_channel(QUEUED_CHUNKS);
-        let thread = std::thread::Builder::new().name("loader".into()).spawn(move || load(&connection, queue))?;
+        let thread =
+            std::thread::Builder::new().name("loader".into()).spawn(move || load(&connection, queue))?;
         Ok(Self { jobs: Some(jobs), thread: Some(thread) })
     }
 

@@ -73,7 +73,8 @@ impl Writer {
     /// Adds a row, and returns its id.
     #[inline]
     pub fn add<R: Row>(&mut self, row: &R) -> Result<i64> {
-        let table = self.tables.entry(TypeId::of::<R>()).or_insert(Table { name: R::TABLE, rows: 0, pending: None });
+        let table =
+            self.tables.entry(TypeId::of::<R>()).or_insert(Table { name: R::TABLE, rows: 0, pending: None });
         let is_full = table.pending.get_or_insert_with(|| CellWriter::new(R::COLUMNS)).push(row);
         table.rows += 1;
         if is_full && let Some(cells) = table.pending.take() {
@@ -98,7 +99,8 @@ impl Writer {
     }
 
     fn interned<R: Row + Send>(&mut self) -> &mut HashMap<R, i64> {
-        let known = self.interned.entry(TypeId::of::<R>()).or_insert_with(|| Box::new(HashMap::<R, i64>::new()));
+        let known =
+            self.interned.entry(TypeId::of::<R>()).or_insert_with(|| Box::new(HashMap::<R, i64>::new()));
         known.downcast_mut().expect("the key is the type")
     }
 
@@ -113,13 +115,21 @@ impl Writer {
     }
 
     /// Records a loss or a doubt.
-    pub fn diagnose(&mut self, severity: Severity, code: &str, rank: Option<i64>, count: Option<i64>, message: &str) -> Result<()> {
+    pub fn diagnose(
+        &mut self,
+        severity: Severity,
+        code: &str,
+        rank: Option<i64>,
+        count: Option<i64>,
+        message: &str,
+    ) -> Result<()> {
         let severity = match severity {
             Severity::Info => "info",
             Severity::Warning => "warning",
             Severity::Error => "error",
         };
-        let row = Diagnostic { severity: severity.into(), code: code.into(), rank, count, message: message.into() };
+        let row =
+            Diagnostic { severity: severity.into(), code: code.into(), rank, count, message: message.into() };
         self.add(&row).map(drop)
     }
 

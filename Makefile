@@ -1,0 +1,42 @@
+PREFIX ?= /usr/local
+CARGO ?= cargo
+# The planted timings need the cores to themselves.
+TEST_FLAGS ?= --test-threads=1
+
+tracked = $(shell git ls-files $(1))
+scripts = $(shell git grep -lE '^\#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.rs' ':!*.md')
+
+.PHONY: build install dist test test-full lint bench
+
+build:
+	scripts/setup build
+	$(CARGO) build --locked --release -p rocprof-dist
+
+install: build
+	scripts/install "$(DESTDIR)$(PREFIX)"
+
+dist: build
+	scripts/dist
+
+test:
+	scripts/setup test
+	$(CARGO) build --locked --workspace --bins --tests
+	$(CARGO) test --locked --workspace --no-fail-fast -- $(TEST_FLAGS)
+
+# Adds the tests that take minutes.
+test-full:
+	scripts/setup test-full
+	$(MAKE) test TEST_FLAGS="$(TEST_FLAGS) --include-ignored"
+
+lint:
+	scripts/setup test
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck $(scripts)
+	target/venv/bin/ruff check --no-cache .
+
+# `make bench BENCH="calls load"` runs some of them.
+bench:
+	scripts/setup test
+	$(CARGO) build --locked --release --workspace --bins --bench bench
+	$(CARGO) bench --locked --workspace --bench bench -- $(BENCH)
