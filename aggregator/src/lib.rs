@@ -1,1 +1,4 @@
-//! Accepts the agents' streams and keeps the journal and the live totals.
+//! Accepts the agents' streams, keeps the journal and the live totals, and fits the clocks.
+
+pub mod clock;
+pub mod journal;
