@@ -1,1 +1,4 @@
 //! The command line, shared by the light and the heavy executable.
+
+pub mod cli;
+pub mod executables;
