@@ -10,6 +10,7 @@ const FILES: &[&str] = &[
     include_str!("../sql/run.sql"),
     include_str!("../sql/mpi.sql"),
     include_str!("../sql/gpu.sql"),
+    include_str!("../sql/metrics.sql"),
     include_str!("../sql/samples.sql"),
 ];
 

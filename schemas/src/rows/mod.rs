@@ -34,11 +34,13 @@ macro_rules! table {
 }
 
 mod gpu;
+mod metrics;
 mod mpi;
 mod run;
 mod samples;
 
 pub use gpu::*;
+pub use metrics::*;
 pub use mpi::*;
 pub use run::*;
 pub use samples::*;
