@@ -2,5 +2,6 @@
 
 pub mod gpu;
 pub mod record;
+pub mod sample;
 
 pub use record::{Record, Sink};

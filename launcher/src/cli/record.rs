@@ -88,6 +88,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "aggregator", help_heading = DELIVERY)]
     pub token_file: Option<PathBuf>,
 
+    #[command(flatten)]
+    pub sampling: sampler::Options,
+
     /// Be a rank of this run, which the process that started the launcher has claimed.
     #[arg(long, hide = true)]
     pub join: Option<PathBuf>,
