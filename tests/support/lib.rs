@@ -1,5 +1,6 @@
 //! What the end-to-end tests and the benchmarks share.
 
+mod cluster;
 mod command;
 mod paths;
 mod run;
@@ -7,6 +8,7 @@ mod table;
 mod timing;
 mod workload;
 
+pub use cluster::Cluster;
 pub use command::{Finished, Launch, Started, wait_until};
 pub use paths::{python, repo, rocprof_dist, shared_data, skip, target};
 pub use run::{Run, Scratch};
