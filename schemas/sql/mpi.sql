@@ -1,6 +1,8 @@
 -- MPI calls, and what matching needs to know of them. `src/rows/mpi.rs` explains the tables.
 CREATE TABLE raw.call_sites (function VARCHAR, file VARCHAR, line BIGINT, module VARCHAR, address BIGINT);
-CREATE TABLE raw.comms (world BIGINT, name VARCHAR, size BIGINT, members VARCHAR, remote_members VARCHAR);
+CREATE TABLE raw.comms (
+    world BIGINT, name VARCHAR, size BIGINT, members VARCHAR, remote_members VARCHAR, key BIGINT
+);
 CREATE TABLE raw.mpi_calls (
     process BIGINT, tid BIGINT, name BIGINT, start_ns BIGINT, duration_ns BIGINT, between_ns BIGINT,
     calls BIGINT, bytes_sent BIGINT, bytes_received BIGINT, peer BIGINT, tag BIGINT, root BIGINT,

@@ -8,6 +8,7 @@ CREATE TABLE raw.ranks (
     rank BIGINT, host VARCHAR, start_ns BIGINT, end_ns BIGINT, exit_code BIGINT, exit_signal BIGINT,
     complete BOOLEAN
 );
+CREATE TABLE raw.worlds (key BIGINT);
 CREATE TABLE raw.processes (
     world BIGINT, rank BIGINT, host VARCHAR, pid BIGINT, command VARCHAR, start_ns BIGINT, end_ns BIGINT
 );

@@ -13,5 +13,5 @@ pub use duck::read::{CellReader, FromRow, Value};
 pub use duck::write::{CellWriter, ColumnType, Row, ToCell};
 pub use layout::{FORMAT_VERSION, View, views};
 pub use store::{Store, quote};
-pub use user_query::UserQuery;
+pub use user_query::{UserQuery, json};
 pub use writer::{Severity, Writer};

@@ -3,7 +3,19 @@
 use crate::duck::Connection;
 use crate::duck::read::{Layout, Rows};
 use crate::{FromRow, Store, Value, quote};
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
+
+/// A cell as JSON, which has no infinity or NaN: those become null.
+pub fn json(value: Value) -> serde_json::Value {
+    match value {
+        Value::Null => serde_json::Value::Null,
+        Value::Bool(value) => value.into(),
+        Value::Integer(value) => serde_json::Number::from_i128(value).map_or((value as f64).into(), Into::into),
+        Value::Real(value) => value.into(),
+        Value::Text(text) => text.into(),
+        Value::Json(text) => serde_json::from_str(&text).unwrap_or_else(|_| text.into()),
+    }
+}
 
 /// One user's query. Another thread can [`interrupt`](Self::interrupt) it.
 pub struct UserQuery(Connection);
@@ -24,11 +36,11 @@ impl UserQuery {
         start: impl FnOnce(Vec<String>) -> Result<S>,
         mut visit: impl FnMut(&mut S, Vec<Value>) -> Result<()>,
     ) -> Result<S> {
-        let statement = self.0.prepare(sql)?;
+        let statement = self.0.prepare(sql).map_err(in_one_line)?;
         if !statement.only_reads() {
             bail!("a run cannot be changed, and a query cannot write files; use SELECT, or `export`");
         }
-        let mut rows = statement.stream(&[])?;
+        let mut rows = statement.stream(&[]).map_err(in_one_line)?;
         let (names, layouts): (Vec<String>, Vec<Layout>) = rows.columns().into_iter().unzip();
         let mut has_json = false;
         if layouts.iter().any(|&layout| conversion(layout, false).is_some()) {
@@ -58,6 +70,14 @@ impl UserQuery {
         let columns: Vec<String> = (1..).zip(layouts).map(column).collect();
         self.0.prepare(&format!("SELECT {} FROM query({})", columns.join(", "), quote(sql)))?.stream(&[])
     }
+}
+
+/// Leaves out the copy of the query that DuckDB draws under its message.
+fn in_one_line(error: anyhow::Error) -> anyhow::Error {
+    let message = error.to_string();
+    let lines = message.lines().take_while(|line| !line.starts_with("LINE ")).map(str::trim);
+    let cause = Vec::from_iter(lines.filter(|line| !line.is_empty())).join(" ");
+    anyhow!("{cause} (`SHOW TABLES` lists the views, and `DESCRIBE view` the columns)")
 }
 
 fn conversion(layout: Layout, has_json: bool) -> Option<&'static str> {

@@ -1,1 +1,3 @@
 //! Writes a store in other tools' formats.
+
+pub mod spreadsheet;

@@ -1,6 +1,8 @@
 //! The arguments of every command, one file each.
 
 pub mod aggregator;
+pub mod merge;
+pub mod query;
 pub mod record;
 pub mod values;
 
@@ -38,6 +40,8 @@ pub struct Cli {
 #[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Command {
     Record(record::Args),
+    Query(query::Args),
+    Merge(merge::Args),
     Aggregator(aggregator::Args),
 }
 

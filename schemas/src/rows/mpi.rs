@@ -2,6 +2,7 @@
 
 table! {
     /// A place in the code, shared by all ranks.
+    #[derive(Eq, Hash)]
     CallSite in "call_sites" {
         function: Option<String>,
         file: Option<String>,
@@ -20,6 +21,8 @@ table! {
         /// World ranks in the communicator's order, as ranges: `0-3,8`.
         members: Option<String>,
         remote_members: Option<String>,
+        /// What its members all call it, by which the parts of a parallel merge know it for the same.
+        key: Option<i64>,
     }
 }
 

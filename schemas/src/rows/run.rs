@@ -33,6 +33,15 @@ table! {
 }
 
 table! {
+    /// An `MPI_COMM_WORLD` of a recorded run. Its id is the `world` of its processes.
+    #[derive(Eq, Hash)]
+    World in "worlds" {
+        /// What its members all call it.
+        key: i64,
+    }
+}
+
+table! {
     /// One process. Its id is the `process` of its events.
     Process in "processes" {
         world: Option<i64>,

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fs;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::path::{Path, PathBuf};
 
 /// How much a diagnostic matters.
@@ -33,6 +33,22 @@ struct Table {
 /// The folder that holds the unfinished file, its log and its spill files.
 struct Workspace(PathBuf);
 
+impl Workspace {
+    /// Each attempt has a name of its own, so that none can publish another's unfinished file.
+    fn beside(path: &Path) -> std::io::Result<Self> {
+        let stem = path.with_extension("building-");
+        let parent = stem.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        let prefix = stem.file_name().unwrap_or_default().as_encoded_bytes();
+        for entry in fs::read_dir(parent)?.flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(prefix) {
+                drop(Self(entry.path()));
+            }
+        }
+        let folder = path.with_extension(format!("building-{:016x}", RandomState::new().hash_one(path)));
+        fs::create_dir(&folder).map(|()| Self(folder))
+    }
+}
+
 impl Drop for Workspace {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.0);
@@ -52,12 +68,11 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Starts the store that will be at `path`. The caller sees to it that nobody else is building
-    /// the same one; what an interrupted attempt left is removed.
+    /// Starts the store that will be at `path`. What an earlier attempt left is removed, which
+    /// makes it fail if it still runs.
     pub fn create(path: &Path) -> Result<Self> {
-        let workspace = Workspace(path.with_extension("building"));
-        let _ = fs::remove_dir_all(&workspace.0);
-        fs::create_dir(&workspace.0).with_context(|| format!("cannot write beside {}", path.display()))?;
+        let workspace =
+            Workspace::beside(path).with_context(|| format!("cannot write beside {}", path.display()))?;
         let settings = [
             // DuckDB 1.4 refuses the files that newer versions write by default.
             ("storage_compatibility_version", "v1.2.0".into()),

@@ -1,1 +1,29 @@
-fn main() {}
+//! The heavy executable: every command that needs DuckDB. `rocprof-dist` hands over to it.
+
+mod build;
+mod merge;
+mod open;
+mod output;
+mod progress;
+mod query;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use rocprof_dist::cli::{self, Command, say};
+
+fn main() -> ExitCode {
+    output::end_quietly_on_a_closed_pipe();
+    run(&cli::parse().command).unwrap_or_else(|error| {
+        say(&format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: &Command) -> Result<ExitCode> {
+    match command {
+        Command::Merge(args) => merge::run(args),
+        Command::Query(args) => query::run(args),
+        _ => bail!("this command belongs to `rocprof-dist`; run that instead"),
+    }
+}

@@ -1,0 +1,131 @@
+//! Loads what one agent sent: its rank, its processes and their records.
+
+use std::collections::BTreeMap;
+
+use aggregator::journal::{Agent, Journal};
+use anyhow::Result;
+use ring::record::family;
+use ring::{Record, Sink};
+use schemas::{Severity, Writer, rows};
+
+use crate::process::{Blobs, Timeline};
+use crate::sources::AnySource;
+use crate::{Output, Process};
+
+pub fn load(
+    journal: &Journal,
+    agent: &Agent,
+    sources: &mut [Box<dyn AnySource>],
+    out: &mut Output,
+    advance: &mut dyn FnMut(u64),
+) -> Result<()> {
+    let timeline = Timeline { clock: journal.clock(agent), launch_ns: journal.clocks.launch_ns };
+    let mut definitions = Definitions::default();
+    let corrupt_blobs = journal.read_blobs(agent, &mut definitions)?;
+    let (mut numbers, mut processes) = (Vec::new(), Vec::new());
+    for (number, blobs) in definitions.0 {
+        let process = crate::core::add_process(agent, timeline, blobs, out)?;
+        sources.iter_mut().try_for_each(|source| source.begin(&process, out))?;
+        numbers.push(number);
+        processes.push(process);
+    }
+
+    let mut reader = Reader { numbers, processes, sources, out, advance, unplaced: 0, result: Ok(()) };
+    let corrupt_batches = journal.read_records(agent, &mut reader)?.max(corrupt_blobs);
+    let Reader { processes, unplaced, result, .. } = reader;
+    result?;
+    sources.iter_mut().try_for_each(|source| source.end(&processes, out))?;
+
+    let in_mpi = processes.iter().find(|process| process.world.is_some());
+    let rank = in_mpi.map_or(agent.facts.rank.unwrap_or(0).into(), |process| process.rank);
+    out.writer.add(&rows::Rank {
+        rank,
+        host: Some(agent.facts.host.clone()),
+        start_ns: Some(timeline.time_ns(agent.facts.start_ns)),
+        end_ns: Some(timeline.time_ns(agent.exit.map_or(agent.last_seen_ns, |exit| exit.end_ns))),
+        exit_code: agent.exit.and_then(|exit| exit.code).map(Into::into),
+        exit_signal: agent.exit.and_then(|exit| exit.signal).map(Into::into),
+        complete: is_complete(agent) && corrupt_batches == 0,
+    })?;
+    note_losses(agent, rank, corrupt_batches, unplaced, out.writer)
+}
+
+pub fn is_complete(agent: &Agent) -> bool {
+    agent.is_complete() && agent.exit.is_some_and(|exit| exit.signal.is_none())
+}
+
+fn note_losses(agent: &Agent, rank: i64, corrupt_batches: u64, unplaced: u64, writer: &mut Writer) -> Result<()> {
+    let ending = match agent.exit.map(|exit| exit.signal) {
+        None => Some("The rank was killed with its agent, or cut off; its last moments may be missing.".into()),
+        Some(signal) => signal.map(|signal| format!("The rank was ended by signal {signal}.")),
+    };
+    if let Some(message) = ending {
+        writer.diagnose(Severity::Warning, "rank_incomplete", Some(rank), None, &message)?;
+    }
+    let losses = agent.losses;
+    #[rustfmt::skip]
+    let counts = [
+        ("batches_lost", losses.missing_batches + corrupt_batches,
+            "Batches never reached the journal, or were damaged in it."),
+        ("events_lost", losses.events_in_missing_batches + unplaced,
+            "Events were lost between the rank and the journal. Totals are exact."),
+        ("size_cap_reached", losses.events_over_cap,
+            "The run reached its size cap or filled its disk, and only totals were kept from then on; see --max-size."),
+        ("spool_full", losses.events_spool_full,
+            "No aggregator took these events, and the local spool was full; see --max-spool and --spool-dir."),
+        ("definitions_lost", losses.oversized_blobs,
+            "Names or code objects were too large to send."),
+    ];
+    for (code, count, message) in counts.into_iter().filter(|&(_, count, _)| count > 0) {
+        writer.diagnose(Severity::Warning, code, Some(rank), Some(count as i64), message)?;
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Definitions(BTreeMap<u32, Blobs>);
+
+impl Sink for Definitions {
+    fn records(&mut self, _: u32, _: u32, _: &[Record]) {}
+
+    fn blob(&mut self, process: u32, kind: u16, key: u64, bytes: &[u8]) {
+        self.0.entry(process).or_default().insert((kind, key), bytes.to_vec());
+    }
+}
+
+struct Reader<'a, 'journal, 'writer> {
+    /// The agent's numbers for `processes`, rising.
+    numbers: Vec<u32>,
+    processes: Vec<Process<'journal>>,
+    sources: &'a mut [Box<dyn AnySource>],
+    out: &'a mut Output<'writer>,
+    advance: &'a mut dyn FnMut(u64),
+    /// Records of a process that no blob describes, or of a kind that no source knows.
+    unplaced: u64,
+    result: Result<()>,
+}
+
+impl Reader<'_, '_, '_> {
+    fn dispatch(&mut self, slot: usize, tid: i64, records: &[Record]) -> Result<()> {
+        let process = &self.processes[slot];
+        for run in records.chunk_by(|a, b| family(a.kind) == family(b.kind)) {
+            match self.sources.iter_mut().find(|source| source.family() == family(run[0].kind)) {
+                Some(source) => run.iter().try_for_each(|record| source.record(slot, process, tid, record, self.out))?,
+                None => self.unplaced += run.len() as u64,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Sink for Reader<'_, '_, '_> {
+    fn records(&mut self, process: u32, tid: u32, records: &[Record]) {
+        match self.numbers.binary_search(&process) {
+            Ok(slot) if self.result.is_ok() => self.result = self.dispatch(slot, tid.into(), records),
+            _ => self.unplaced += records.len() as u64,
+        }
+        (self.advance)(records.len() as u64);
+    }
+
+    fn blob(&mut self, _: u32, _: u16, _: u64, _: &[u8]) {}
+}
