@@ -19,7 +19,13 @@ pub fn describe(manifest: &Manifest, journal: &Journal, part: Part, writer: &mut
     add_clocks(journal, writer)?;
     if journal.damaged_bytes > 0 {
         let message = "Part of the journal was cut off or damaged, as when a job is killed or a disk fills.";
-        writer.diagnose(Severity::Warning, "journal_damaged", None, Some(journal.damaged_bytes as i64), message)?;
+        writer.diagnose(
+            Severity::Warning,
+            "journal_damaged",
+            None,
+            Some(journal.damaged_bytes as i64),
+            message,
+        )?;
     }
     if journal.orphan_events > 0 {
         let message = "Events were left out because the record of which rank made them was lost.";
@@ -70,14 +76,17 @@ pub fn note_missing_ranks(manifest: &Manifest, writer: &mut Writer) -> Result<()
     let heard: Vec<i64> = writer.store()?.all("SELECT rank FROM raw.ranks", &[])?;
     let heard: HashSet<i64> = heard.into_iter().collect();
     let chosen = manifest.recorded_ranks.as_deref().and_then(|ranks| ranks.parse::<Ranks>().ok());
-    let expected = (0..manifest.ranks.unwrap_or(0)).filter(|&rank| chosen.as_ref().is_none_or(|set| set.contains(rank)));
+    let expected =
+        (0..manifest.ranks.unwrap_or(0)).filter(|&rank| chosen.as_ref().is_none_or(|set| set.contains(rank)));
     for rank in expected.map(i64::from).filter(|rank| !heard.contains(rank)) {
         writer.add(&Rank { rank, ..Rank::default() })?;
-        let message = "Nothing arrived from this rank: it never started, or was killed before it could report.";
+        let message =
+            "Nothing arrived from this rank: it never started, or was killed before it could report.";
         writer.diagnose(Severity::Error, "rank_missing", Some(rank), None, message)?;
     }
     if let Some(ranks) = &manifest.recorded_ranks {
-        let message = format!("Only ranks {ranks} were recorded (--ranks); the figures leave out the others.");
+        let message =
+            format!("Only ranks {ranks} were recorded (--ranks); the figures leave out the others.");
         writer.diagnose(Severity::Info, "ranks_selected", None, None, &message)?;
     }
     if writer.next_id::<Rank>() == 0 {

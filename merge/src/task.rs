@@ -54,9 +54,17 @@ pub fn is_complete(agent: &Agent) -> bool {
     agent.is_complete() && agent.exit.is_some_and(|exit| exit.signal.is_none())
 }
 
-fn note_losses(agent: &Agent, rank: i64, corrupt_batches: u64, unplaced: u64, writer: &mut Writer) -> Result<()> {
+fn note_losses(
+    agent: &Agent,
+    rank: i64,
+    corrupt_batches: u64,
+    unplaced: u64,
+    writer: &mut Writer,
+) -> Result<()> {
     let ending = match agent.exit.map(|exit| exit.signal) {
-        None => Some("The rank was killed with its agent, or cut off; its last moments may be missing.".into()),
+        None => {
+            Some("The rank was killed with its agent, or cut off; its last moments may be missing.".into())
+        }
         Some(signal) => signal.map(|signal| format!("The rank was ended by signal {signal}.")),
     };
     if let Some(message) = ending {
@@ -110,7 +118,9 @@ impl Reader<'_, '_, '_> {
         let process = &self.processes[slot];
         for run in records.chunk_by(|a, b| family(a.kind) == family(b.kind)) {
             match self.sources.iter_mut().find(|source| source.family() == family(run[0].kind)) {
-                Some(source) => run.iter().try_for_each(|record| source.record(slot, process, tid, record, self.out))?,
+                Some(source) => {
+                    run.iter().try_for_each(|record| source.record(slot, process, tid, record, self.out))?
+                }
                 None => self.unplaced += run.len() as u64,
             }
         }

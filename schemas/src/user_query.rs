@@ -10,7 +10,9 @@ pub fn json(value: Value) -> serde_json::Value {
     match value {
         Value::Null => serde_json::Value::Null,
         Value::Bool(value) => value.into(),
-        Value::Integer(value) => serde_json::Number::from_i128(value).map_or((value as f64).into(), Into::into),
+        Value::Integer(value) => {
+            serde_json::Number::from_i128(value).map_or((value as f64).into(), Into::into)
+        }
         Value::Real(value) => value.into(),
         Value::Text(text) => text.into(),
         Value::Json(text) => serde_json::from_str(&text).unwrap_or_else(|_| text.into()),

@@ -67,8 +67,8 @@ impl Library {
             // SAFETY: the OTF2 library has no initialisers with preconditions.
             .filter_map(|name| unsafe { libloading::Library::new(name) }.ok())
             .map(Self)
-            // SAFETY: the function is not called. It is new in version 3, whose signatures we use.
             .find(|found| {
+                // SAFETY: the function is not called. It is new in version 3, whose signatures we use.
                 unsafe { found.function::<extern "C" fn()>("OTF2_GlobalDefWriter_WriteInterComm") }.is_ok()
             })
             .with_context(|| {

@@ -44,7 +44,14 @@ pub trait Source: Default {
 pub trait AnySource {
     fn family(&self) -> u16;
     fn begin(&mut self, process: &Process, out: &mut Output) -> Result<()>;
-    fn record(&mut self, slot: usize, process: &Process, tid: i64, record: &Record, out: &mut Output) -> Result<()>;
+    fn record(
+        &mut self,
+        slot: usize,
+        process: &Process,
+        tid: i64,
+        record: &Record,
+        out: &mut Output,
+    ) -> Result<()>;
     fn gap(&mut self, slot: usize, process: &Process, tid: Option<i64>, out: &mut Output) -> Result<()>;
     fn end(&mut self, processes: &[Process], out: &mut Output) -> Result<()>;
     fn finish(&mut self, out: &mut Output) -> Result<()>;
@@ -60,7 +67,14 @@ impl<S: Source> AnySource for (S, Vec<S::State>) {
         Ok(())
     }
 
-    fn record(&mut self, slot: usize, process: &Process, tid: i64, record: &Record, out: &mut Output) -> Result<()> {
+    fn record(
+        &mut self,
+        slot: usize,
+        process: &Process,
+        tid: i64,
+        record: &Record,
+        out: &mut Output,
+    ) -> Result<()> {
         self.0.record(&mut self.1[slot], process, tid, record, out)
     }
 

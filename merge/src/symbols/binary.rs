@@ -14,7 +14,8 @@ const DEBUG_ROOT: &str = "/usr/lib/debug";
 /// Unpacking these libraries' line tables would take longer than the rest of a small merge.
 const SYMBOLS_ONLY: [&str; 5] = ["libc.so", "libm.so", "libmvec.so", "ld-linux", "libstdc++"];
 /// Code from here that was inlined into the user's stands for the user's line.
-const LIBRARY_SOURCES: [&str; 5] = ["/usr/include/", "/usr/lib/", "/include/c++/", "/rustc/", "/.cargo/registry/"];
+const LIBRARY_SOURCES: [&str; 5] =
+    ["/usr/include/", "/usr/lib/", "/include/c++/", "/rustc/", "/.cargo/registry/"];
 
 pub enum Unusable {
     /// Such as `[vdso]`, or code that was compiled at run time.
@@ -56,7 +57,8 @@ impl Binary {
             debug_path = debug_candidates(path, &elf, own_id).into_iter().find(|candidate| {
                 let Ok(bytes) = map(candidate) else { return false };
                 let debug = object::File::parse(&*bytes).ok();
-                let debug = debug.filter(|debug| debug.build_id().ok().flatten().unwrap_or_default() == own_id);
+                let debug =
+                    debug.filter(|debug| debug.build_id().ok().flatten().unwrap_or_default() == own_id);
                 debug.map(|debug| symbols.extend(functions(&debug))).is_some()
             });
         }

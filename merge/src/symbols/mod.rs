@@ -58,7 +58,9 @@ impl Symbols {
     pub(crate) fn finish(self, writer: &mut Writer) -> Result<()> {
         for File { path, binary, .. } in self.files {
             let (code, problem) = match binary {
-                Some(Err(Unusable::Changed)) => ("binary_changed", "was rebuilt or replaced after it ran".into()),
+                Some(Err(Unusable::Changed)) => {
+                    ("binary_changed", "was rebuilt or replaced after it ran".into())
+                }
                 Some(Err(Unusable::Unreadable(why))) => ("binary_missing", format!("cannot be read ({why})")),
                 _ => continue,
             };

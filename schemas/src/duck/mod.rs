@@ -18,10 +18,10 @@ use read::{Rows, Value};
 /// # Safety
 /// `text` is null or ends in a NUL.
 unsafe fn owned(text: *const c_char) -> String {
-    // SAFETY: the caller's promise.
     if text.is_null() {
         String::new()
     } else {
+        // SAFETY: the caller's promise.
         unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
     }
 }
