@@ -60,6 +60,8 @@ described! {
         dies: u32,
         shader_engines: u32,
         memory_bytes: u64,
+        memory_clock_mhz: u32,
+        memory_width_bits: u32,
     }
 }
 

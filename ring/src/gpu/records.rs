@@ -122,12 +122,12 @@ pub struct Collective {
     pub launch: u64,
 }
 
-/// Says that a dispatch does the work of the [`Collective`]s of a launch.
+/// Says that the kernel with this correlation does the work of the [`Collective`]s of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CollectiveKernel {
     pub time_ns: u64,
     pub launch: u64,
-    pub dispatch: u64,
+    pub correlation: u64,
 }
 
 /// A counter's value for one dispatch, summed over its hardware instances.
@@ -135,7 +135,9 @@ pub struct CollectiveKernel {
 pub struct Counter {
     pub device: u16,
     pub name: u32,
-    pub time_ns: u64,
+    /// Those of the dispatch. Equal where they are not known.
+    pub start_ns: u64,
+    pub end_ns: u64,
     pub kernel: u32,
     pub dispatch: u64,
     /// The group of counters that was measured, from 0.
@@ -216,11 +218,11 @@ impl Event {
                 record(COLLECTIVE, 0, e.name, e.start_ns, e.end_ns, fields)
             }
             Event::CollectiveKernel(e) => {
-                record(COLLECTIVE_KERNEL, 0, 0, e.time_ns, e.time_ns, [e.launch, e.dispatch, 0, 0, 0])
+                record(COLLECTIVE_KERNEL, 0, 0, e.time_ns, e.time_ns, [e.launch, e.correlation, 0, 0, 0])
             }
             Event::Counter(e) => {
                 let fields = [e.dispatch, e.value.to_bits(), pair(e.kernel, e.pass), 0, 0];
-                record(COUNTER, e.device, e.name, e.time_ns, e.time_ns, fields)
+                record(COUNTER, e.device, e.name, e.start_ns, e.end_ns, fields)
             }
             Event::PcSample(e) => {
                 let fields = [e.dispatch, e.code_object, e.code_offset, e.exec_mask, 0];
@@ -282,12 +284,13 @@ impl Event {
                 launch: e,
             }),
             COLLECTIVE_KERNEL => {
-                Event::CollectiveKernel(CollectiveKernel { time_ns, launch: a, dispatch: b })
+                Event::CollectiveKernel(CollectiveKernel { time_ns, launch: a, correlation: b })
             }
             COUNTER => Event::Counter(Counter {
                 device,
                 name,
-                time_ns,
+                start_ns,
+                end_ns,
                 kernel: c as u32,
                 dispatch: a,
                 pass: high(c),
@@ -357,8 +360,17 @@ mod tests {
                 ordinal: None,
                 launch: 5,
             }),
-            Event::CollectiveKernel(CollectiveKernel { time_ns, launch: 5, dispatch }),
-            Event::Counter(Counter { device, name, time_ns, kernel, dispatch, pass: 3, value: 0.25 }),
+            Event::CollectiveKernel(CollectiveKernel { time_ns, launch: 5, correlation }),
+            Event::Counter(Counter {
+                device,
+                name,
+                start_ns,
+                end_ns,
+                kernel,
+                dispatch,
+                pass: 3,
+                value: 0.25,
+            }),
             Event::PcSample(PcSample {
                 device,
                 time_ns,
