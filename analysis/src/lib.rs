@@ -1,1 +1,6 @@
 //! Matching, waits, causes and efficiency. Returns plain data.
+
+mod model;
+pub mod units;
+
+pub use model::*;

@@ -33,12 +33,14 @@ macro_rules! table {
     };
 }
 
+mod analysis;
 mod gpu;
 mod metrics;
 mod mpi;
 mod run;
 mod samples;
 
+pub use analysis::*;
 pub use gpu::*;
 pub use metrics::*;
 pub use mpi::*;

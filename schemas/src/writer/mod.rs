@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// How much a diagnostic matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,7 +60,7 @@ impl Drop for Workspace {
 pub struct Writer {
     // Dropped in this order: the database must be closed before its folder goes.
     loader: Loader,
-    store: Store,
+    store: Arc<Store>,
     workspace: Workspace,
     path: PathBuf,
     tables: FxHashMap<TypeId, Table>,
@@ -79,7 +80,7 @@ impl Writer {
             // One checkpoint, at the end.
             ("checkpoint_threshold", "1TB".into()),
         ];
-        let store = Store::with_settings(&workspace.0.join("profile.duckdb"), &settings)?;
+        let store = Arc::new(Store::with_settings(&workspace.0.join("profile.duckdb"), &settings)?);
         let loader = Loader::start(store.database.connect()?)?;
         let (tables, names, interned) = Default::default();
         Ok(Self { loader, store, workspace, path: path.to_owned(), tables, names, interned })
@@ -158,6 +159,12 @@ impl Writer {
         }
         self.loader.commit()?;
         Ok(&self.store)
+    }
+
+    /// As [`store`](Self::store), for reading while rows are added. Drop it before [`finish`](Self::finish).
+    pub fn reader(&mut self) -> Result<Arc<Store>> {
+        self.store()?;
+        Ok(self.store.clone())
     }
 
     /// Puts the store in its place.
