@@ -2,3 +2,6 @@
 
 pub mod clock;
 pub mod journal;
+mod server;
+
+pub use server::{Config, Progress, Server};

@@ -5,7 +5,6 @@
 
 use std::error::Error;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
@@ -21,20 +20,6 @@ use crate::{Empty, MAX_UPLOAD_BYTES, TOKEN_HEADER, host};
 
 const STAGGER: Duration = Duration::from_millis(50);
 const TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Where one agent's data goes.
-#[derive(Clone, Default)]
-pub struct Route {
-    /// Takes what cannot be delivered.
-    pub journal_dir: PathBuf,
-    pub token: String,
-    pub shard: u32,
-    /// `HOST:PORT` texts; none until the aggregator has published them.
-    pub addresses: Vec<String>,
-}
-
-/// Looks up the route, which is `None` until the run folder has been claimed. It may block.
-pub type Locator = Box<dyn FnMut() -> Option<Route> + Send>;
 
 /// Adds the token to every request.
 #[derive(Clone)]
@@ -74,7 +59,7 @@ impl std::fmt::Display for Failure {
 }
 
 /// The sockets that `addresses` name, in the order in which to try them.
-pub fn resolve(addresses: &[String]) -> Vec<SocketAddr> {
+pub fn resolve(addresses: &[impl ToSocketAddrs]) -> Vec<SocketAddr> {
     let all = addresses.iter().filter_map(|address| address.to_socket_addrs().ok()).flatten().collect();
     without_our_own(all, &host::addresses())
 }
@@ -86,6 +71,7 @@ fn without_our_own(mut all: Vec<SocketAddr>, own: &[IpAddr]) -> Vec<SocketAddr> 
     if all.iter().any(is_foreign) {
         all.retain(is_foreign);
     }
+    all.sort_by_key(|address| !address.ip().is_loopback());
     all
 }
 
@@ -108,6 +94,11 @@ pub async fn connect(addresses: &[SocketAddr], token: &str) -> Result<Connection
         }
     }
     Err(worst.unwrap_or(Failure::Unreachable))
+}
+
+/// A runtime for the calling thread. Dropping it closes every connection that was made in it.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()
 }
 
 async fn attempt(address: SocketAddr, token: Token) -> Result<Connection, Failure> {

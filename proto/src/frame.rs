@@ -7,6 +7,11 @@
 //!
 //! Integers are little-endian, and the body is the message that the kind names.
 
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
 use prost::Message;
 
 pub const MAGIC: [u8; 4] = *b"\xd5RDJ";
@@ -35,7 +40,7 @@ pub enum Role {
     Clocks,
     /// The latest state of each running agent.
     States,
-    /// What one agent could not deliver, while it runs.
+    /// What a running agent could not deliver because its aggregator had died.
     Spool,
     /// The same, once it has ended.
     Rest,
@@ -88,6 +93,29 @@ pub fn put(out: &mut Vec<u8>, kind: Kind, agent: u64, body: &impl Message) {
     header[20..24].copy_from_slice(&crc32fast::hash(body).to_le_bytes());
     let header_crc = crc32fast::hash(&header[..24]);
     header[24..].copy_from_slice(&header_crc.to_le_bytes());
+}
+
+/// A new journal file, which grows by whole frames or not at all.
+pub struct Appender {
+    file: File,
+    bytes: u64,
+}
+
+impl Appender {
+    pub fn create(path: &Path) -> io::Result<Self> {
+        Ok(Self { file: File::create_new(path)?, bytes: 0 })
+    }
+
+    pub fn append(&mut self, frames: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(frames, self.bytes).inspect_err(|_| drop(self.file.set_len(self.bytes)))?;
+        self.bytes += frames.len() as u64;
+        Ok(())
+    }
+
+    /// Lets other hosts see what has been appended: NFS sends it when any descriptor is closed.
+    pub fn share(&self) {
+        drop(self.file.try_clone());
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

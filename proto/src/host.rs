@@ -1,7 +1,10 @@
-//! This machine's name, clock and addresses.
+//! This machine's name, clock, addresses and limits.
 
+use std::ffi::CString;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::{Agent, Exit};
@@ -73,6 +76,50 @@ pub fn addresses() -> Vec<IpAddr> {
     found.retain(|address| !address.is_loopback());
     found.sort_by_key(IpAddr::is_ipv6);
     found
+}
+
+/// Starts a thread that takes no signal. Those sent to the process stay with whoever handles them, and
+/// a write past the file size limit fails instead of killing it.
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<std::thread::JoinHandle<T>> {
+    // SAFETY: zeros are a valid signal set, and each pointer is to one of these two.
+    let before = unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        before
+    };
+    let thread = std::thread::Builder::new().name(name.into()).spawn(work);
+    // SAFETY: `before` was filled in above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    thread
+}
+
+/// Whether less than 256 MB, and less than a quarter, of the file system that holds `path` is free.
+pub fn is_nearly_full(path: &Path) -> bool {
+    let Ok(path) = CString::new(path.as_os_str().as_bytes()) else { return false };
+    // SAFETY: zeros are a valid `statvfs`, and the path ends in a NUL.
+    let (status, disk) = unsafe {
+        let mut disk: libc::statvfs = std::mem::zeroed();
+        (libc::statvfs(path.as_ptr(), &mut disk), disk)
+    };
+    status == 0
+        && disk.f_bavail < disk.f_blocks / 4
+        && disk.f_bavail.saturating_mul(disk.f_frsize) < 256 << 20
+}
+
+/// Allows this process as many open files as it may have. The usual 1,024 are too few for a shard.
+pub fn raise_file_limit() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a valid `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }
 
 impl Agent {

@@ -13,7 +13,6 @@ mod generated {
     tonic::include_proto!("rocprof_dist.v1");
 }
 
-pub use client::{Locator, Route};
 pub use generated::*;
 pub use prost::Message;
 pub use prost::bytes::Bytes;

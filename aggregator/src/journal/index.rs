@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use proto::frame::{Header, Kind};
-use proto::{Batch, ClockSample, Dropped, Exit, Message, Shard, State};
+use proto::{Batch, ClockSample, Dropped, Exit, Hole, Message, Shard, State};
 
 use super::{Agent, Journal, Losses};
 use crate::clock::Clocks;
@@ -18,6 +18,7 @@ pub struct Place {
     pub has_events: bool,
     sequence: u64,
     event_count: u32,
+    time_ns: u64,
 }
 
 #[derive(Default)]
@@ -27,6 +28,7 @@ struct Seen {
     state: Option<State>,
     batches: Vec<Place>,
     dropped: Dropped,
+    holes: Vec<Hole>,
     events_sent: u64,
     last_seen_ns: u64,
 }
@@ -81,6 +83,8 @@ impl Seen {
         known.events_over_cap = known.events_over_cap.max(new.events_over_cap);
         known.events_spool_full = known.events_spool_full.max(new.events_spool_full);
         known.oversized_blobs = known.oversized_blobs.max(new.oversized_blobs);
+        known.events_outside_window = known.events_outside_window.max(new.events_outside_window);
+        self.holes.extend(new.hole);
     }
 
     fn add_state(&mut self, state: State) {
@@ -102,7 +106,28 @@ impl Seen {
             has_events: !batch.events.is_empty(),
             sequence: batch.sequence,
             event_count: batch.event_count as u32,
+            time_ns: batch.time_ns,
         });
+    }
+
+    /// Adds the times of the batches that are missing or stripped to those that the agent reported.
+    fn take_holes(&mut self, mut start_ns: u64) -> Vec<Hole> {
+        let (mut holes, mut expected) = (std::mem::take(&mut self.holes), 0);
+        for place in &self.batches {
+            if place.sequence != expected || (place.event_count > 0 && !place.has_events) {
+                holes.push(Hole { start_ns, end_ns: place.time_ns });
+            }
+            (start_ns, expected) = (place.time_ns, place.sequence.wrapping_add(1));
+        }
+        holes.sort_by_key(|hole| hole.start_ns);
+        holes.dedup_by(|later, earlier| {
+            let touches = later.start_ns <= earlier.end_ns;
+            if touches {
+                earlier.end_ns = earlier.end_ns.max(later.end_ns);
+            }
+            touches
+        });
+        holes
     }
 
     fn into_agent(mut self, facts: proto::Agent) -> Agent {
@@ -123,9 +148,11 @@ impl Seen {
             events_over_cap: self.dropped.events_over_cap.saturating_add(stripped),
             events_spool_full: self.dropped.events_spool_full,
             oversized_blobs: self.dropped.oversized_blobs,
+            events_outside_window: self.dropped.events_outside_window,
         };
         let last_seen_ns = self.last_seen_ns.max(facts.start_ns);
         Agent {
+            holes: self.take_holes(facts.start_ns),
             facts,
             exit: self.exit,
             last_seen_ns,

@@ -14,6 +14,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+pub use proto::Hole;
 use proto::batch::decode_blobs;
 use proto::frame::{self, FileName, Kind, Role};
 use proto::{Batch, Bytes, Exit, Message, State};
@@ -43,6 +44,8 @@ pub struct Agent {
     /// How many records [`Journal::read_records`] gives.
     pub events: u64,
     pub losses: Losses,
+    /// When the events of `losses` happened, on its clock: in order, and not overlapping.
+    pub holes: Vec<Hole>,
     /// Its latest totals and calls in progress. Those of a killed agent may be up to a second older
     /// or newer than its last records.
     pub state: Option<State>,
@@ -55,11 +58,13 @@ pub struct Losses {
     /// Gaps in the sequence, with whatever blobs they held.
     pub missing_batches: u64,
     pub events_in_missing_batches: u64,
-    /// Left out because the journal had reached its size cap or its disk was full.
+    /// Left out because the agent had reached its size cap or the journal's disk was full.
     pub events_over_cap: u64,
     /// Left out because no aggregator took them and the agent's spool was full.
     pub events_spool_full: u64,
     pub oversized_blobs: u64,
+    /// Left out on request, with `--delay`, `--duration` or `--totals-only`.
+    pub events_outside_window: u64,
 }
 
 impl Agent {

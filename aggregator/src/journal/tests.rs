@@ -105,6 +105,11 @@ proptest! {
             prop_assert!(starts.is_sorted_by(|a, b| a < b) && starts.len() as u64 == agent.events);
             let known = agent.events + agent.losses.events_in_missing_batches;
             prop_assert_eq!(known, starts.last().map_or(0, |last| last + 1));
+            for lost in (0..known).filter(|start| !starts.contains(start)) {
+                let sealed_ns = lost / EVENTS_A_BATCH;
+                prop_assert!(agent.holes.iter().any(|hole| (hole.start_ns..=hole.end_ns).contains(&sealed_ns)));
+            }
+            prop_assert_eq!(agent.holes.is_empty(), known == agent.events);
             prop_assert_eq!(agent.exit.is_some(), known == EVENTS);
             prop_assert_eq!(agent.is_complete(), agent.events == EVENTS);
         }
