@@ -1,1 +1,3 @@
 //! Runs one rank, drains its rings and streams the records to the aggregator.
+
+pub mod recorder;
