@@ -34,6 +34,21 @@ pub struct Record {
     pub fields: [u64; 5],
 }
 
+impl Record {
+    #[inline(always)]
+    pub fn to_words(&self) -> [u64; 8] {
+        let [a, b, c, d, e] = self.fields;
+        let identity = u64::from(self.kind) | u64::from(self.flags) << 16 | u64::from(self.name) << 32;
+        [identity, self.start, self.end, a, b, c, d, e]
+    }
+
+    #[inline(always)]
+    pub fn from_words([identity, start, end, fields @ ..]: [u64; 8]) -> Record {
+        let (kind, flags, name) = (identity as u16, (identity >> 16) as u16, (identity >> 32) as u32);
+        Record { kind, flags, name, start, end, fields }
+    }
+}
+
 /// Where the agent's sources put what they have gathered.
 ///
 /// `process` numbers the processes of one agent's task from 0.
