@@ -39,6 +39,7 @@ impl Scene {
             window: Duration::ZERO..Duration::MAX,
             sampling: Default::default(),
             key: String::new(),
+            pid: 0,
         }
     }
 
@@ -159,22 +160,17 @@ fn a_full_spool_costs_counted_events_and_no_definitions() {
 }
 
 #[test]
-fn the_window_and_the_size_cap_count_what_they_leave_out() {
+fn the_size_cap_counts_what_it_leaves_out() {
     let scene = Scene::new();
     let server = scene.serve(any_port());
-    let window = Duration::from_nanos(1500)..Duration::from_nanos(8500);
-    let (delivery, mut gate) =
-        Delivery::start(&Config { window, max_bytes: 100_000, ..scene.config() }).unwrap();
+    let (delivery, mut gate) = Delivery::start(&Config { max_bytes: 120_000, ..scene.config() }).unwrap();
     write(&mut gate, 0..10);
     assert_eq!(finish(delivery, gate, LIMIT), None);
     server.stop(LIMIT);
     let (agent, stored) = scene.stored();
-    assert!(stored.starts.into_iter().eq(1500..4000) && stored.keys.len() == 10);
-    assert_eq!((agent.losses.events_outside_window, agent.losses.events_over_cap), (3000, 4500));
-    assert_eq!(
-        Vec::from_iter(agent.holes.iter().map(|hole| (hole.start_ns, hole.end_ns))),
-        [(0, 1499), (4000, 9999)]
-    );
+    assert!(stored.starts.into_iter().eq(0..3000) && stored.keys.len() == 10);
+    assert_eq!(agent.losses.events_over_cap, 7000);
+    assert_eq!(Vec::from_iter(agent.holes.iter().map(|hole| (hole.start_ns, hole.end_ns))), [(3000, 9999)]);
 }
 
 #[test]

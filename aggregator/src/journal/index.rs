@@ -83,7 +83,6 @@ impl Seen {
         known.events_over_cap = known.events_over_cap.max(new.events_over_cap);
         known.events_spool_full = known.events_spool_full.max(new.events_spool_full);
         known.oversized_blobs = known.oversized_blobs.max(new.oversized_blobs);
-        known.events_outside_window = known.events_outside_window.max(new.events_outside_window);
         self.holes.extend(new.hole);
     }
 
@@ -148,7 +147,6 @@ impl Seen {
             events_over_cap: self.dropped.events_over_cap.saturating_add(stripped),
             events_spool_full: self.dropped.events_spool_full,
             oversized_blobs: self.dropped.oversized_blobs,
-            events_outside_window: self.dropped.events_outside_window,
         };
         let last_seen_ns = self.last_seen_ns.max(facts.start_ns);
         Agent {

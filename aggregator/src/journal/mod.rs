@@ -63,8 +63,6 @@ pub struct Losses {
     /// Left out because no aggregator took them and the agent's spool was full.
     pub events_spool_full: u64,
     pub oversized_blobs: u64,
-    /// Left out on request, with `--delay`, `--duration` or `--totals-only`.
-    pub events_outside_window: u64,
 }
 
 impl Agent {

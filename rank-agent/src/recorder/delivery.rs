@@ -28,7 +28,7 @@ pub struct Delivery {
 impl Delivery {
     /// What goes into the gate is delivered.
     pub fn start(config: &Config) -> io::Result<(Self, Gate)> {
-        let Config { facts, locator, spool_dir, window, .. } = config;
+        let Config { facts, locator, spool_dir, .. } = config;
         let outbox = Arc::new(Outbox::new(Spool::new(spool_dir.clone(), config.max_spool_bytes)));
         let rest = Arc::new(Rest::new(facts.clone(), locator.clone(), outbox.clone()));
         let link = Link {
@@ -39,11 +39,7 @@ impl Delivery {
         };
         host::spawn("link", move || link.run())?;
 
-        let at = |time: Duration| match time.as_nanos() {
-            0 => 0,
-            ns => facts.start_ns.saturating_add(ns.try_into().unwrap_or(u64::MAX)),
-        };
-        let gate = Gate::new(outbox.clone(), at(window.start)..at(window.end), config.max_bytes);
+        let gate = Gate::new(outbox.clone(), config.max_bytes);
         Ok((Self { outbox, rest, spool_dir: spool_dir.clone(), rank: facts.rank.unwrap_or(0) }, gate))
     }
 

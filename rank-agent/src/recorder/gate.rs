@@ -1,6 +1,5 @@
 //! Decides which records are sent, counts the others, and cuts what passes into batches.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use proto::batch::{Builder, MAX_BLOB_BYTES};
@@ -15,7 +14,6 @@ const STRIDE: usize = 2048;
 pub struct Gate {
     outbox: Arc<Outbox>,
     builder: Builder,
-    window_ns: Range<u64>,
     bytes_left: u64,
     room: Room,
     dropped: Dropped,
@@ -25,11 +23,10 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(outbox: Arc<Outbox>, window_ns: Range<u64>, max_bytes: u64) -> Self {
+    pub fn new(outbox: Arc<Outbox>, max_bytes: u64) -> Self {
         Self {
             outbox,
             builder: Builder::default(),
-            window_ns,
             bytes_left: max_bytes,
             room: Room::Enough,
             dropped: Dropped::default(),
@@ -90,18 +87,7 @@ impl Gate {
 impl Sink for Gate {
     fn records(&mut self, process: u32, tid: u32, records: &[Record]) {
         self.gpu.add(records);
-        let Range { start, end } = self.window_ns;
-        let is_wanted = |record: &Record| start < end && record.end >= start && record.start < end;
-        for stride in records.chunks(STRIDE) {
-            for run in stride.chunk_by(|a, b| is_wanted(a) == is_wanted(b)) {
-                if is_wanted(&run[0]) {
-                    self.admit(process, tid, run);
-                } else {
-                    self.dropped.events_outside_window += run.len() as u64;
-                    self.widen_hole(run);
-                }
-            }
-        }
+        records.chunks(STRIDE).for_each(|stride| self.admit(process, tid, stride));
     }
 
     fn blob(&mut self, process: u32, kind: u16, key: u64, bytes: &[u8]) {
