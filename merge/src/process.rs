@@ -1,8 +1,11 @@
 //! What is known of one process before its records are read.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use aggregator::clock::Model;
+
+use crate::FileId;
 
 pub(crate) type Blobs = BTreeMap<(u16, u64), Vec<u8>>;
 
@@ -20,6 +23,14 @@ impl Timeline<'_> {
     }
 }
 
+/// Where a file was loaded.
+pub(crate) struct Mapping {
+    pub start: u64,
+    pub end: u64,
+    pub bias: u64,
+    pub file: FileId,
+}
+
 pub struct Process<'a> {
     /// The `process` of its rows.
     pub id: i64,
@@ -31,8 +42,12 @@ pub struct Process<'a> {
     pub end_ns: i64,
     /// Whether its task ended in order and all that it sent has arrived.
     pub is_complete: bool,
+    /// As it described itself.
+    pub facts: ring::core::Process,
     pub(crate) timeline: Timeline<'a>,
     pub(crate) blobs: Blobs,
+    /// By rising address.
+    pub(crate) mappings: Vec<Mapping>,
 }
 
 impl Process<'_> {
@@ -51,6 +66,18 @@ impl Process<'_> {
 
     pub fn blob(&self, kind: u16, key: u64) -> Option<&[u8]> {
         self.blobs.get(&(kind, key)).map(Vec::as_slice)
+    }
+
+    /// One of its strings, unless that was lost.
+    pub fn string(&self, key: u32) -> Option<Cow<'_, str>> {
+        self.blob(ring::core::BLOB_STRING, key.into()).map(String::from_utf8_lossy)
+    }
+
+    /// The file that holds an address, and the address in that file.
+    pub(crate) fn locate(&self, address: u64) -> Option<(FileId, u64)> {
+        let mapping =
+            self.mappings[..self.mappings.partition_point(|mapping| mapping.start <= address)].last()?;
+        (address < mapping.end).then(|| (mapping.file, address.wrapping_sub(mapping.bias)))
     }
 
     /// All blobs of a kind, by rising key.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use aggregator::journal::{Agent, Journal};
+use aggregator::journal::{Agent, Hole, Journal};
 use anyhow::Result;
+use ring::core::{GAP, Gap};
 use ring::record::family;
 use ring::{Record, Sink};
 use schemas::{Severity, Writer, rows};
@@ -30,11 +31,22 @@ pub fn load(
         processes.push(process);
     }
 
-    let mut reader = Reader { numbers, processes, sources, out, advance, unplaced: 0, result: Ok(()) };
+    let mut reader = Reader {
+        holes: &agent.holes,
+        numbers,
+        processes,
+        sources,
+        out,
+        advance,
+        unplaced: 0,
+        result: Ok(()),
+    };
     let corrupt_batches = journal.read_records(agent, &mut reader)?.max(corrupt_blobs);
-    let Reader { processes, unplaced, result, .. } = reader;
-    result?;
+    std::mem::replace(&mut reader.result, Ok(()))?;
+    reader.pass_holes(u64::MAX)?;
+    let Reader { processes, unplaced, .. } = reader;
     sources.iter_mut().try_for_each(|source| source.end(&processes, out))?;
+    out.end_task();
 
     let in_mpi = processes.iter().find(|process| process.world.is_some());
     let rank = in_mpi.map_or(agent.facts.rank.unwrap_or(0).into(), |process| process.rank);
@@ -102,6 +114,8 @@ impl Sink for Definitions {
 }
 
 struct Reader<'a, 'journal, 'writer> {
+    /// Those that the sources have not been told of yet.
+    holes: &'a [Hole],
     /// The agent's numbers for `processes`, rising.
     numbers: Vec<u32>,
     processes: Vec<Process<'journal>>,
@@ -115,13 +129,30 @@ struct Reader<'a, 'journal, 'writer> {
 
 impl Reader<'_, '_, '_> {
     fn dispatch(&mut self, slot: usize, tid: i64, records: &[Record]) -> Result<()> {
-        let process = &self.processes[slot];
-        for run in records.chunk_by(|a, b| family(a.kind) == family(b.kind)) {
-            match self.sources.iter_mut().find(|source| source.family() == family(run[0].kind)) {
-                Some(source) => {
-                    run.iter().try_for_each(|record| source.record(slot, process, tid, record, self.out))?
-                }
-                None => self.unplaced += run.len() as u64,
+        for record in records {
+            self.pass_holes(record.end)?;
+            let (process, out) = (&self.processes[slot], &mut *self.out);
+            if record.kind == GAP {
+                crate::core::add_gap(process, tid, Gap::from_record(record), out.writer)?;
+                self.sources.iter_mut().try_for_each(|source| source.gap(slot, process, Some(tid), out))?;
+            } else if let Some(source) =
+                self.sources.iter_mut().find(|source| source.family() == family(record.kind))
+            {
+                source.record(slot, process, tid, record, out)?;
+            } else {
+                self.unplaced += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the sources of the holes that began before this time.
+    #[inline]
+    fn pass_holes(&mut self, boot_ns: u64) -> Result<()> {
+        while self.holes.first().is_some_and(|hole| hole.start_ns < boot_ns) {
+            self.holes = &self.holes[1..];
+            for (slot, process) in self.processes.iter().enumerate() {
+                self.sources.iter_mut().try_for_each(|source| source.gap(slot, process, None, self.out))?;
             }
         }
         Ok(())

@@ -103,13 +103,12 @@ impl Journal {
         self.clocks.model(&agent.facts.clock_domain).expect("every agent's domain has a model")
     }
 
-    /// Hands `sink` the agent's blobs in the order of their writing, and then those of its state.
-    /// Returns how many batches could not be decoded.
+    /// Hands `sink` the blobs of the agent's state, and then its others, which are final, in the order
+    /// of their writing. Returns how many batches could not be decoded.
     pub fn read_blobs(&self, agent: &Agent, sink: &mut dyn Sink) -> io::Result<u64> {
+        let is_corrupt = agent.state.as_ref().is_some_and(|state| decode_blobs(&state.blobs, sink).is_err());
         let places = agent.batches.iter().filter(|place| place.has_blobs);
-        let corrupt = self.read(places, |batch| decode_blobs(&batch.blobs, sink).is_ok())?;
-        Ok(corrupt
-            + u64::from(agent.state.as_ref().is_some_and(|state| decode_blobs(&state.blobs, sink).is_err())))
+        Ok(u64::from(is_corrupt) + self.read(places, |batch| decode_blobs(&batch.blobs, sink).is_ok())?)
     }
 
     /// Hands `sink` the agent's records in the order of their writing. Returns how many batches

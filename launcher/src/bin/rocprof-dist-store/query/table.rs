@@ -67,6 +67,6 @@ fn cell(value: Value) -> String {
         Value::Bool(value) => value.to_string(),
         Value::Integer(value) => value.to_string(),
         Value::Real(value) => format!("{value:?}"),
-        Value::Text(text) | Value::Json(text) => text.replace(char::is_control, " "),
+        Value::Text(text) | Value::Json(text) => analysis::units::printable(&text).into_owned(),
     }
 }
