@@ -116,6 +116,15 @@ pub enum RoofKind {
     Compute,
 }
 
+impl RoofKind {
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Memory => "GB/s",
+            Self::Compute => "GOP/s",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Roof {
     /// `HBM`, `L2`, `VALU F64`, `MFMA BF16`, ...

@@ -43,6 +43,14 @@ fn among(column: &str, numbers: impl Iterator<Item = i64>) -> String {
 }
 
 impl Options {
+    pub fn has_filter(&self) -> bool {
+        !(self.kernels.is_empty()
+            && self.dispatches.is_empty()
+            && self.ranks.is_empty()
+            && self.gpus.is_empty())
+            || self.from_ns.or(self.to_ns).is_some()
+    }
+
     /// A `WITH` clause that defines `dispatches` and `measured`: the kernels and counters that pass.
     ///
     /// An application that was run once for each group of counters launched every kernel in every

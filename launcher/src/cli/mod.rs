@@ -1,6 +1,8 @@
 //! The arguments of every command, one file each.
 
 pub mod aggregator;
+pub mod analyze;
+pub mod export;
 pub mod merge;
 pub mod query;
 pub mod record;
@@ -40,7 +42,9 @@ pub struct Cli {
 #[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Command {
     Record(record::Args),
+    Analyze(analyze::Args),
     Query(query::Args),
+    Export(export::Args),
     Merge(merge::Args),
     Aggregator(aggregator::Args),
 }

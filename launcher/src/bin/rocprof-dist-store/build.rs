@@ -13,6 +13,7 @@ pub fn store(path: &Path, fill: impl FnOnce(&mut Writer, &Progress) -> Result<()
     let mut writer = Writer::create(path)?;
     fill(&mut writer, &progress)?;
     progress.stage("analysing");
+    metrics::derive(&mut writer)?;
     progress.stage("writing");
     writer.finish()
 }

@@ -1,6 +1,8 @@
 //! The heavy executable: every command that needs DuckDB. `rocprof-dist` hands over to it.
 
+mod analyze;
 mod build;
+mod export;
 mod merge;
 mod open;
 mod output;
@@ -22,6 +24,8 @@ fn main() -> ExitCode {
 
 fn run(command: &Command) -> Result<ExitCode> {
     match command {
+        Command::Analyze(args) => analyze::run(args),
+        Command::Export(args) => export::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Query(args) => query::run(args),
         _ => bail!("this command belongs to `rocprof-dist`; run that instead"),

@@ -36,7 +36,7 @@ fn fill(target: impl Write, produce: impl FnOnce(&mut dyn Write) -> Result<()>) 
     buffered.flush().context("cannot write the result")
 }
 
-fn is_store(path: &Path) -> bool {
+pub fn is_store(path: &Path) -> bool {
     let mut header = [0; 12];
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()

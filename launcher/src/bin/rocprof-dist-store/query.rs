@@ -1,6 +1,6 @@
 //! `query`.
 
-mod table;
+pub mod table;
 
 use std::io::{Read, Write};
 use std::process::ExitCode;

@@ -28,6 +28,11 @@ impl<'a> Table<'a> {
         Self { out, columns, held: vec![header] }
     }
 
+    /// Says of each column whether its text stands for a number.
+    pub fn align_right(&mut self, columns: impl Iterator<Item = bool>) {
+        self.columns.iter_mut().zip(columns).for_each(|(column, is_number)| column.is_number = is_number);
+    }
+
     pub fn push(&mut self, row: Vec<Value>) -> Result<()> {
         for (column, value) in self.columns.iter_mut().zip(&row) {
             column.is_number |= matches!(value, Value::Integer(_) | Value::Real(_));
