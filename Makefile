@@ -6,7 +6,7 @@ TEST_FLAGS ?= --test-threads=1
 tracked = $(shell git ls-files $(1))
 scripts = $(shell git grep -lE '^\#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.rs' ':!*.md')
 
-.PHONY: build install dist test test-full lint bench
+.PHONY: slurm-plugin install-slurm-plugin build install dist test test-full lint bench
 
 build:
 	scripts/setup build
@@ -14,6 +14,13 @@ build:
 
 install: build
 	scripts/install "$(DESTDIR)$(PREFIX)"
+
+# The SPANK plugin, for the Slurm whose headers are installed.
+slurm-plugin:
+	$(MAKE) -C slurm
+
+install-slurm-plugin:
+	$(MAKE) -C slurm install PREFIX="$(PREFIX)"
 
 dist: build
 	scripts/dist

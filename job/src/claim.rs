@@ -17,6 +17,14 @@ pub struct Claim {
     pub diverted: bool,
 }
 
+impl Claim {
+    /// What to tell a user who did not get the folder that they wanted.
+    pub fn note(&self, wanted: &Path) -> Option<String> {
+        let (wanted, taken) = (wanted.display(), self.run.path().display());
+        self.diverted.then(|| format!("{wanted} already holds a run; recording to {taken}"))
+    }
+}
+
 /// `RUN`, `RUN.KEY`, `RUN.KEY.2` and so on.
 fn candidates(wanted: &Path, key: &str) -> impl Iterator<Item = RunDir> {
     // Collecting drops a trailing slash, and `.` has no name to add to.

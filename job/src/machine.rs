@@ -12,20 +12,6 @@ pub(crate) fn boot_id() -> String {
     first_line("/proc/sys/kernel/random/boot_id").unwrap_or_else(hostname)
 }
 
-/// Names this process's `CLOCK_BOOTTIME`: processes with equal names read the same clock.
-pub fn clock_domain() -> String {
-    let namespace = fs::read_link("/proc/self/ns/time").unwrap_or_default();
-    format!("{}/{}", boot_id(), namespace.display())
-}
-
-/// `CLOCK_BOOTTIME` now.
-pub fn boot_ns() -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is a valid place for the result.
-    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut now) };
-    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
-}
-
 /// A random (version 4) UUID.
 pub fn uuid() -> Result<String> {
     let bits = random()? & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62;

@@ -6,9 +6,8 @@
 //! report.html
 //! recording/            goes after a whole merge
 //!   token               mode 0600
-//!   N.journal           what aggregator N received
+//!   NAME.journal        what an aggregator received, or an agent could not deliver
 //!   N.address           where aggregator N listens
-//!   NAME.spool          what an agent could not deliver
 //!   NAME.alive          a lease: someone is still recording
 //! ```
 
@@ -23,7 +22,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::machine::random;
-use crate::{LaunchKey, boot_ns, clock_domain, hostname, job_id, process_vars, uuid};
+use crate::{LaunchKey, hostname, job_id, process_vars, uuid};
 
 pub const MANIFEST_FORMAT: u32 = 1;
 
@@ -37,9 +36,6 @@ pub struct Manifest {
     pub key: String,
     pub nonce: String,
     pub started_unix_ns: i64,
-    /// The same instant on the clock of `clock_domain`, where aggregator 0 runs.
-    pub started_boot_ns: u64,
-    pub clock_domain: String,
     pub host: String,
     /// Empty when `rocprof-dist aggregator` made the run.
     pub command: Vec<String>,
@@ -48,8 +44,6 @@ pub struct Manifest {
     pub ranks: Option<u32>,
     /// The value of `--ranks`.
     pub recorded_ranks: Option<String>,
-    /// At most this many aggregators write a journal.
-    pub aggregators: u32,
 }
 
 impl Manifest {
@@ -62,14 +56,11 @@ impl Manifest {
             key: key.name.clone(),
             nonce: key.nonce.clone(),
             started_unix_ns: since_epoch.as_nanos() as i64,
-            started_boot_ns: boot_ns(),
-            clock_domain: clock_domain(),
             host: hostname(),
             command,
             job: job_id(&process_vars),
             ranks: None,
             recorded_ranks: None,
-            aggregators: 1,
         })
     }
 }
@@ -123,23 +114,6 @@ impl RunDir {
 
     pub fn token_file(&self) -> PathBuf {
         self.recording().join("token")
-    }
-
-    pub fn journal(&self, shard: u32) -> PathBuf {
-        self.recording().join(format!("{shard}.journal"))
-    }
-
-    /// The journals that exist, by rising shard.
-    pub fn journals(&self) -> io::Result<Vec<PathBuf>> {
-        self.files("journal")
-    }
-
-    pub fn spool(&self, name: &str) -> PathBuf {
-        self.recording().join(format!("{name}.spool"))
-    }
-
-    pub fn spools(&self) -> io::Result<Vec<PathBuf>> {
-        self.files("spool")
     }
 
     /// The files in `recording` with this extension, numbers in rising order.

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
+/// The executable that users and ranks run.
+pub const LIGHT: &str = "rocprof-dist";
 /// The executable that holds DuckDB and every command that needs it.
 pub const HEAVY: &str = "rocprof-dist-store";
 

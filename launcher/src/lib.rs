@@ -2,4 +2,5 @@
 
 pub mod cli;
 pub mod executables;
+pub mod launch_line;
 pub mod probe;

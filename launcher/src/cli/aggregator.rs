@@ -24,10 +24,6 @@ pub struct Args {
     /// Leave the merge to the first command that opens the run
     #[arg(long)]
     pub defer: bool,
-
-    /// Serve this shard of a claimed run, for the agent that is the parent process.
-    #[arg(long, hide = true)]
-    pub shard: Option<u32>,
 }
 
 fn listen(text: &str) -> Result<SocketAddr, &'static str> {

@@ -57,6 +57,24 @@ pub fn parse() -> Cli {
         .unwrap_or_else(|error| refuse(&error, words.get(1).and_then(|word| word.to_str())))
 }
 
+/// Parses options for recording `program` that were given as text, and returns a mistake as one line.
+pub fn parse_record(options: &[String], program: &[OsString]) -> anyhow::Result<record::Args> {
+    let words =
+        ["rocprof-dist", "record"].into_iter().chain(options.iter().map(String::as_str)).chain(["--"]);
+    let words = Vec::from_iter(words.map(OsString::from).chain(program.iter().cloned()));
+    match parse_words(Cli::command(), &words) {
+        Ok(Cli { command: Command::Record(args) }) if args.command == program => Ok(args),
+        Err(error) if error.use_stderr() => anyhow::bail!("{}", one_line(&error)),
+        _ => anyhow::bail!("'{}' are not options; write them like '-o run --defer'", options.join(" ")),
+    }
+}
+
+/// Whether this process is the one of its host that says what all have found.
+pub fn speaks_for_host() -> bool {
+    let identity = job::Identity::from_vars(&job::process_vars);
+    identity.local_rank.unwrap_or(identity.rank) == 0
+}
+
 fn parse_words(command: clap::Command, words: &[OsString]) -> Result<Cli, clap::Error> {
     let matches = command.try_get_matches_from(words)?;
     let mut cli = Cli::from_arg_matches(&matches)?;
@@ -108,8 +126,7 @@ fn one_line(error: &clap::Error) -> String {
 
 /// Exits over a mistake that every rank of the launch finds, with one message for each host.
 pub fn refuse_to_record(message: &str) -> ! {
-    let identity = job::Identity::from_vars(&job::process_vars);
-    if identity.local_rank.unwrap_or(identity.rank) == 0 {
+    if speaks_for_host() {
         say(message);
     } else {
         // The launcher kills all ranks when one fails, maybe before the first has spoken.

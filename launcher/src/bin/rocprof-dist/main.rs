@@ -1,14 +1,28 @@
 //! The light executable, which every rank runs. It never loads DuckDB.
 
+mod aggregator;
+mod record;
+mod slurm_task;
+
 use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
-use rocprof_dist::cli::{self, say};
+use rocprof_dist::cli::{self, Command, say};
 use rocprof_dist::executables;
 
 fn main() {
-    cli::parse();
-    if let Err(error) = hand_over() {
+    if let Some(command) = slurm_task::command() {
+        slurm_task::run(&command);
+    }
+    let outcome = match cli::parse().command {
+        Command::Record(args) => {
+            let Err(error) = record::run(&args);
+            cli::refuse_to_record(&format!("{error:#}"))
+        }
+        Command::Aggregator(args) => aggregator::run(&args),
+        _ => hand_over(),
+    };
+    if let Err(error) = outcome {
         say(&format!("{error:#}"));
         std::process::exit(1);
     }

@@ -1,0 +1,23 @@
+//! What the options become in a rank's environment.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use job::Identity;
+use rocprof_dist::cli::record::Args;
+
+use super::preload::Preload;
+
+/// Refuses a mistake in the options, before anything starts.
+pub fn check(args: &Args) -> Result<()> {
+    if let Some(folder) = &args.spool_dir {
+        anyhow::ensure!(!folder.is_file(), "--spool-dir {} is a file; name a folder", folder.display());
+    }
+    Ok(())
+}
+
+/// The variables to set for one rank, beside those that lead to its rings.
+pub fn for_rank(_args: &Args, _identity: &Identity, probe: &Preload) -> Result<Vec<(String, OsString)>> {
+    let variables = ["LD_PRELOAD", "OPENCL_LAYERS"].map(|name| (name.into(), probe.added_to(name)));
+    Ok(variables.into())
+}

@@ -1,0 +1,161 @@
+//! One task of a launch: the agent of one rank.
+
+use std::convert::Infallible;
+use std::ops::Range;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use job::{Identity, LaunchKey, Launcher, Locator, Manifest, RunDir, process_vars};
+use rank_agent::recorder::{self, Recorder};
+use rank_agent::supervisor::{Supervisor, affinity};
+use rocprof_dist::cli::record::Args;
+use rocprof_dist::cli::say;
+
+use super::closing::Closing;
+use super::environment;
+use super::owner::Owner;
+use super::preload::Preload;
+use super::program::Program;
+use super::shard::{self, Shard};
+
+/// How this task comes by its run.
+enum Role {
+    Claims { wanted: PathBuf, is_new: bool, manifest: Box<Manifest> },
+    Joins(Locator),
+}
+
+pub fn run(args: &Args) -> Result<Infallible> {
+    let identity = Identity::from_vars(&process_vars);
+    let program = Program::find(&args.command, identity.launcher != Launcher::None);
+    let tasks = recorded_tasks(args, &identity)?;
+    let (key, role) = role(args, &identity)?;
+    if args.ranks.as_ref().is_some_and(|ranks| !ranks.contains(identity.rank)) {
+        program.exec();
+    }
+
+    // From here on, whatever fails on our side, the program runs.
+    let mut supervisor = Supervisor::start();
+    let mut owner = None;
+    let locator = match role {
+        Role::Joins(locator) => Ok(locator),
+        Role::Claims { wanted, is_new, manifest } => Owner::claim(&wanted, &manifest, is_new)
+            .map(|claimed| Locator::at(owner.insert(claimed).run().clone())),
+    };
+    let facts = facts(args, &identity);
+    let mut command = program.command();
+    let prepared = locator.and_then(|locator| Ok((locator, prepare(args, &identity, &mut command)?)));
+    let child = match supervisor.spawn(&mut command) {
+        Ok(child) => child,
+        Err(error) => {
+            owner.into_iter().for_each(Owner::discard);
+            program.failed_to_start(&error)
+        }
+    };
+
+    affinity::leave_the_rank();
+    owner.iter_mut().for_each(Owner::serve);
+    let mut shard = None;
+    let recording = prepared.and_then(|(locator, (host, preload))| {
+        shard = Shard::volunteer(args, &identity, facts.shard, &locator);
+        // Processes that the program starts later load the probe too.
+        std::mem::forget(preload);
+        Ok(Recorder::start(config(args, facts, locator, key, child.pid()), host)?)
+    });
+    let recorder =
+        recording.inspect_err(|error| say(&format!("rank {} is not recorded: {error:#}", identity.rank)));
+
+    let status = supervisor.wait(child);
+    let exit = proto::Exit::now(status.code(), status.signal());
+    let mut closing = Closing::begin(supervisor, status, args.linger);
+    if let Some(warning) = recorder.ok().and_then(|recorder| recorder.finish(exit, closing.time_to_flush())) {
+        say(&warning);
+    }
+    if let Some(shard) = shard {
+        shard.close(&mut closing);
+    }
+    if let Some(owner) = owner {
+        let all_are_in = tasks == Some(1) || closing.wait_until(|| owner.has_heard_all(tasks));
+        owner.close(args, &mut closing, all_are_in);
+    }
+    closing.exit()
+}
+
+/// How many tasks of the launch record, if the launcher tells its size.
+fn recorded_tasks(args: &Args, identity: &Identity) -> Result<Option<u32>> {
+    let (Some(ranks), Some(size)) = (&args.ranks, identity.size) else { return Ok(identity.size) };
+    let count = ranks.count_below(size);
+    ensure!(count > 0, "--ranks {ranks} names none of this launch's {size} ranks; they count from 0");
+    Ok(Some(count))
+}
+
+/// Also returns a text that the tasks of this launch share.
+fn role(args: &Args, identity: &Identity) -> Result<(String, Role)> {
+    if let Some(run) = &args.join {
+        return Ok((run.display().to_string(), Role::Joins(Locator::at(RunDir::new(run)))));
+    }
+    if let Some(locator) = super::separate_aggregator(args)? {
+        return Ok((args.aggregator.clone().unwrap_or_default(), Role::Joins(locator)));
+    }
+    let key = LaunchKey::find(identity, args.run_id.as_deref(), &process_vars, &job::ancestors())?;
+    let wanted = super::wanted_folder(args, &key);
+    let is_new = !wanted.exists();
+    job::ensure_writable(&wanted)?;
+    let name = format!("{}-{}", key.name, key.nonce);
+    if identity.rank != args.ranks.as_ref().and_then(|ranks| ranks.iter().next()).unwrap_or(0) {
+        return Ok((name, Role::Joins(Locator::joining(wanted, key, identity.rank))));
+    }
+    let mut manifest = Manifest::new(&key, super::texts(&args.command))?;
+    if let (Launcher::Slurm, Some(job), Some(step)) =
+        (identity.launcher, &mut manifest.job, process_vars("SLURM_STEP_ID"))
+    {
+        *job = format!("{job}.{step}");
+    }
+    manifest.ranks = identity.size;
+    manifest.recorded_ranks = args.ranks.as_ref().map(ToString::to_string);
+    Ok((name, Role::Claims { wanted, is_new, manifest: manifest.into() }))
+}
+
+/// Makes the rings and points the program at them. On an error the command is as it was.
+fn prepare(args: &Args, identity: &Identity, command: &mut Command) -> Result<(ring::Host, Preload)> {
+    let preload = Preload::create()?;
+    let paused = !window(args).contains(&Duration::ZERO);
+    let options = ring::Options { buffer_bytes: args.buffer, lossless: args.lossless, paused };
+    let host = ring::Host::create(options).context("cannot make the rings; try a smaller --buffer")?;
+    command.envs(environment::for_rank(args, identity, &preload)?).envs([host.environment()]);
+    Ok((host, preload))
+}
+
+fn facts(args: &Args, identity: &Identity) -> proto::Agent {
+    let here = proto::Agent::here();
+    proto::Agent {
+        rank: Some(identity.rank),
+        size: identity.size,
+        command: super::texts(&args.command),
+        shard: identity.shard(&here.host, shard::count(args, identity)),
+        ..here
+    }
+}
+
+/// The events to keep, by their time since the start.
+fn window(args: &Args) -> Range<Duration> {
+    let start = args.delay.unwrap_or_default();
+    let length = if args.totals_only { Some(Duration::ZERO) } else { args.duration };
+    start..length.map_or(Duration::MAX, |length| start + length)
+}
+
+fn config(args: &Args, facts: proto::Agent, locator: Locator, key: String, pid: u32) -> recorder::Config {
+    recorder::Config {
+        pid,
+        facts,
+        locator,
+        key,
+        spool_dir: args.spool_dir.clone().unwrap_or_else(std::env::temp_dir),
+        max_spool_bytes: args.max_spool,
+        max_bytes: args.max_size,
+        window: window(args),
+        sampling: args.sampling.clone(),
+    }
+}
