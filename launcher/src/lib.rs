@@ -4,3 +4,4 @@ pub mod cli;
 pub mod executables;
 pub mod launch_line;
 pub mod probe;
+pub mod settings;

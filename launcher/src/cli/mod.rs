@@ -3,6 +3,9 @@
 pub mod aggregator;
 pub mod analyze;
 pub mod export;
+pub mod completions;
+pub mod doctor;
+pub mod man;
 pub mod merge;
 pub mod query;
 pub mod record;
@@ -16,6 +19,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// The status of our own failure while recording, as with `env` and `timeout`.
 pub const RECORD_FAILURE: i32 = 125;
+const USAGE_FAILURE: i32 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,14 +51,26 @@ pub enum Command {
     Export(export::Args),
     Merge(merge::Args),
     Aggregator(aggregator::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 /// Parses this process's arguments. On a mistake it prints one line and exits.
 pub fn parse() -> Cli {
     let words = with_default_command(std::env::args_os().collect());
     let command = Cli::command();
-    parse_words(command, &words)
-        .unwrap_or_else(|error| refuse(&error, words.get(1).and_then(|word| word.to_str())))
+    let name = words.get(1).and_then(|word| word.to_str());
+    let words = crate::settings::apply(&command, &words)
+        .unwrap_or_else(|error| refuse_with(&format!("{error:#}"), name));
+    parse_words(command, &words).unwrap_or_else(|error| refuse(&error, name))
+}
+
+/// Points out variables that are nearly settings, once for each host.
+pub fn mention_misspelt_variables() {
+    if speaks_for_host() {
+        crate::settings::misspelt_variables(&Cli::command()).iter().for_each(|doubt| say(doubt));
+    }
 }
 
 /// Parses options for recording `program` that were given as text, and returns a mistake as one line.
@@ -62,7 +78,9 @@ pub fn parse_record(options: &[String], program: &[OsString]) -> anyhow::Result<
     let words =
         ["rocprof-dist", "record"].into_iter().chain(options.iter().map(String::as_str)).chain(["--"]);
     let words = Vec::from_iter(words.map(OsString::from).chain(program.iter().cloned()));
-    match parse_words(Cli::command(), &words) {
+    let command = Cli::command();
+    let words = crate::settings::apply(&command, &words)?;
+    match parse_words(command, &words) {
         Ok(Cli { command: Command::Record(args) }) if args.command == program => Ok(args),
         Err(error) if error.use_stderr() => anyhow::bail!("{}", one_line(&error)),
         _ => anyhow::bail!("'{}' are not options; write them like '-o run --defer'", options.join(" ")),
@@ -106,15 +124,18 @@ fn refuse(error: &clap::Error, command: Option<&str>) -> ! {
         }
         (_, Some(command)) => format!("see `rocprof-dist {command} --help`"),
     };
-    let message = format!("{}; {remedy}", one_line(error));
-    if command == Some("record") {
-        refuse_to_record(&message);
-    }
-    say(&message);
-    std::process::exit(error.exit_code())
+    refuse_with(&format!("{}; {remedy}", one_line(error)), command)
 }
 
-fn one_line(error: &clap::Error) -> String {
+fn refuse_with(message: &str, command: Option<&str>) -> ! {
+    if command == Some("record") {
+        refuse_to_record(message);
+    }
+    say(message);
+    std::process::exit(USAGE_FAILURE)
+}
+
+pub(crate) fn one_line(error: &clap::Error) -> String {
     let text = error.render().to_string();
     let paragraphs = text.trim_start_matches("error: ").split("\n\n");
     let cause = paragraphs.take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more"));
