@@ -10,6 +10,7 @@ mod procfs;
 mod stats;
 
 use ring::Sink;
+use ring::clock::boot_ns;
 use ring::sample::Reading;
 
 pub use options::Options;
@@ -56,7 +57,7 @@ impl Sampler {
         self.watched.retain(|watched| watched.target.pid != pid);
         self.watched.push(Watched {
             target,
-            attached_ns: now_ns(),
+            attached_ns: boot_ns(),
             next_reading_ns: 0,
             stats: Stats::new(pid),
             counters: None,
@@ -94,7 +95,7 @@ impl Sampler {
 impl Watched {
     /// Returns whether the process is still worth reading.
     fn read(&mut self, options: &Options, sink: &mut dyn Sink, last: bool) -> bool {
-        let time_ns = now_ns();
+        let time_ns = boot_ns();
         if time_ns < self.next_reading_ns && !last {
             return true;
         }
@@ -131,12 +132,4 @@ fn emit(sink: &mut dyn Sink, process: u32, tid: u32, mut readings: Vec<Reading>)
         readings.sort_by_key(|reading| reading.time_ns);
         sink.records(process, tid, &readings.into_iter().map(Reading::to_record).collect::<Vec<_>>());
     }
-}
-
-/// `CLOCK_BOOTTIME`.
-fn now_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid for writing.
-    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

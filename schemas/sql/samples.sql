@@ -3,6 +3,7 @@ CREATE TABLE raw.frames (caller BIGINT, call_site BIGINT);
 CREATE TABLE raw.samples (process BIGINT, tid BIGINT, time_ns BIGINT, weight_ns BIGINT, frame BIGINT);
 CREATE TABLE raw.series (host VARCHAR, rank BIGINT, process BIGINT, gpu BIGINT, name VARCHAR, unit VARCHAR);
 CREATE TABLE raw.readings (series BIGINT, time_ns BIGINT, value DOUBLE);
+CREATE TABLE raw.process_gpus (process BIGINT, gpu BIGINT, device BIGINT, has_queues BOOLEAN);
 
 -- The call tree of the CPU samples. Follow `caller` to list a stack.
 CREATE VIEW frames AS SELECT
@@ -44,3 +45,13 @@ CREATE VIEW telemetry AS SELECT
     s.unit -- Its unit.
 FROM raw.readings r
 JOIN raw.series s ON s.rowid = r.series;
+
+-- The AMD GPUs that each process could use, by its `*_VISIBLE_DEVICES` variables, or did use.
+CREATE VIEW rank_gpus AS SELECT
+    p.rank, -- The rank.
+    g.process, -- The process.
+    g.gpu, -- The GPU: `gpus.id`.
+    g.device, -- Its HIP device number in the process; NULL if the variables hid it at the start.
+    g.has_queues -- Whether the driver showed queues of the process on it.
+FROM raw.process_gpus g
+JOIN raw.processes p ON p.rowid = g.process;

@@ -1,5 +1,7 @@
 //! One module for each family of records, which turns them into rows.
 
+mod sample;
+
 use anyhow::Result;
 use ring::Record;
 
@@ -98,5 +100,6 @@ pub fn boxed<S: Source + 'static>() -> Box<dyn AnySource> {
 #[rustfmt::skip]
 pub fn all() -> Vec<Box<dyn AnySource>> {
     vec![
+        boxed::<sample::Samples>(),
     ]
 }

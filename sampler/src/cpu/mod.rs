@@ -11,13 +11,14 @@ mod unwind;
 use std::io;
 
 use ring::Sink;
+use ring::clock::boot_ns;
 use ring::sample::{self, CpuSample};
 use rustc_hash::FxHashMap;
 
 pub use counters::Counter;
 pub(crate) use counters::Counters;
 
-use crate::{Target, now_ns, procfs};
+use crate::{Target, procfs};
 use perf::{Event, Size, Stream};
 use unwind::AddressSpace;
 
@@ -104,7 +105,7 @@ impl Profile {
         let mut processes = std::mem::take(&mut self.processes);
         let threads = processes.iter().flat_map(|process| process.threads.values());
         let mut free_pages = STACK_BUDGET_PAGES.saturating_sub(threads.map(|thread| thread.pages).sum());
-        let now_ns = now_ns();
+        let now_ns = boot_ns();
         processes.retain_mut(|process| {
             let count = procfs::thread_count(process.target.pid).filter(|_| !process.replaced && !last);
             let due = now_ns >= process.rescan_ns;

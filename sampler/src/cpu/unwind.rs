@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use framehop::{FrameAddress, Unwinder};
 use ring::Sink;
+use ring::clock::boot_ns;
 use ring::sample::{self, Binary, Frame};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -59,7 +60,7 @@ impl AddressSpace {
     /// Reads the maps if they have changed. The last samples are read after the process has gone,
     /// so this cannot wait until one needs them.
     pub fn refresh(&mut self) {
-        let now_ns = crate::now_ns();
+        let now_ns = boot_ns();
         if !self.stale || now_ns < self.read_ns + MAPS_INTERVAL_NS {
             return;
         }

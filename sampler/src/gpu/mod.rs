@@ -11,13 +11,14 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
 
 use ring::Sink;
+use ring::clock::boot_ns;
 use ring::sample::{self, HostGpu, Reading};
 use rustc_hash::FxBuildHasher;
 
 pub use sensors::Sensors;
 pub use topology::Node;
 
-use crate::{Target, now_ns, procfs};
+use crate::{Target, procfs};
 
 /// Each reading is a message to the GPU's firmware.
 const FLOOR_NS: u64 = 200_000_000;
@@ -58,7 +59,7 @@ impl Gpus {
             nodes,
             users: Vec::new(),
             claims: Vec::new(),
-            started_ns: now_ns(),
+            started_ns: boot_ns(),
             next_ns: 0,
         })
     }
@@ -85,7 +86,7 @@ impl Gpus {
     }
 
     pub fn poll(&mut self, sink: &mut dyn Sink) {
-        let time_ns = now_ns();
+        let time_ns = boot_ns();
         if time_ns < self.next_ns && self.users.iter().all(|user| user.announced) {
             return;
         }
@@ -113,7 +114,7 @@ impl Gpus {
         let claim = (0..self.nodes.len()).filter(is_ours).find_map(|at| {
             let index = self.nodes.iter().position(|node| node.pci == self.nodes[at].pci)?;
             let node = &self.nodes[index];
-            let device = self.sysfs.join(format!("class/drm/renderD{}/device", node.render_minor?));
+            let device = node.device(&self.sysfs)?;
             let name = SocketAddr::from_abstract_name(format!("rocprof-dist/{:x}/{}", self.launch, node.pci));
             let name = UnixDatagram::bind_addr(&name.ok()?).ok()?;
             Some(Claim { index, sensors: Sensors::new(&device), _name: name })

@@ -1,6 +1,6 @@
 //! The host's GPUs, from the topology that the KFD driver publishes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::procfs;
 
@@ -18,6 +18,13 @@ pub struct Node {
     pub render_minor: Option<u32>,
     /// What the driver calls it where it lists a process's queues.
     pub gpu_id: Option<u32>,
+}
+
+impl Node {
+    /// The folder of its sensors.
+    pub fn device(&self, sysfs: &Path) -> Option<PathBuf> {
+        Some(sysfs.join(format!("class/drm/renderD{}/device", self.render_minor?)))
+    }
 }
 
 /// The GPUs in the order in which ROCm numbers them. Those that a device cgroup hides cannot be

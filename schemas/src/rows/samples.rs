@@ -42,3 +42,13 @@ table! {
         value: f64,
     }
 }
+
+table! {
+    /// A GPU that a process could use, or had queues on.
+    ProcessGpu in "process_gpus" {
+        process: i64,
+        gpu: i64,
+        device: Option<i64>,
+        has_queues: bool,
+    }
+}
