@@ -4,6 +4,7 @@
 //! signal and must not panic: it is built to abort rather than unwind into C. Without an agent it
 //! only forwards.
 
+mod opencl;
 pub mod roctx;
 pub mod runtime;
 pub mod symbols;

@@ -2,9 +2,9 @@
 
 pub mod aggregator;
 pub mod analyze;
-pub mod export;
 pub mod completions;
 pub mod doctor;
+pub mod export;
 pub mod man;
 pub mod merge;
 pub mod query;

@@ -81,13 +81,15 @@ impl<'a> Reader<'a, '_> {
             if let (DeValue::Table(inner), None) = (value, section) {
                 let Some(command) = commands(self.root).find(|command| command.get_name() == name) else {
                     let meant = nearest(&name, commands(self.root).map(Command::get_name));
-                    let remedy = meant.map_or("name a command".into(), |meant| format!("did you mean [{meant}]?"));
+                    let remedy =
+                        meant.map_or("name a command".into(), |meant| format!("did you mean [{meant}]?"));
                     bail!("{origin}: unknown table [{key}]; {remedy}");
                 };
                 self.table(inner, Some(command))?;
                 continue;
             }
-            let command = section.or(self.root.find_subcommand(DEFAULT_COMMAND)).context("no default command")?;
+            let command =
+                section.or(self.root.find_subcommand(DEFAULT_COMMAND)).context("no default command")?;
             let Some((_, option)) = options(command).find(|(long, _)| *long == name) else {
                 bail!("{origin}: unknown key '{key}'; {}", self.remedy(&name, command));
             };
@@ -99,7 +101,8 @@ impl<'a> Reader<'a, '_> {
                 DeValue::Array(items) => items.iter().map(|item| word(item.get_ref())).collect(),
                 single => word(single).map(|word| vec![word]),
             };
-            let values = values.with_context(|| format!("{origin}: {key} takes a text, a number or a list"))?;
+            let values =
+                values.with_context(|| format!("{origin}: {key} takes a text, a number or a list"))?;
             self.settings.push(Setting { command, option, values, origin });
         }
         Ok(())
@@ -124,7 +127,9 @@ fn word(value: &DeValue) -> Option<OsString> {
             Some((rest, home)) => home.join(rest).into(),
             None => text.as_ref().into(),
         },
-        DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix()).ok()?.to_string().into(),
+        DeValue::Integer(number) => {
+            i128::from_str_radix(number.as_str(), number.radix()).ok()?.to_string().into()
+        }
         DeValue::Float(number) => number.as_str().parse::<f64>().ok()?.to_string().into(),
         DeValue::Boolean(truth) => truth.to_string().into(),
         DeValue::Datetime(_) | DeValue::Array(_) | DeValue::Table(_) => return None,

@@ -69,9 +69,9 @@ pub fn apply(root: &Command, words: &[OsString]) -> Result<Vec<OsString>> {
         return Ok(words.into());
     };
     let root = built(root);
-    let chosen = given.subcommand().and_then(|(name, given)| {
-        Some((commands(&root).find(|command| command.get_name() == name)?, given))
-    });
+    let chosen = given
+        .subcommand()
+        .and_then(|(name, given)| Some((commands(&root).find(|command| command.get_name() == name)?, given)));
     let Some((command, given)) = chosen else { return Ok(words.into()) };
     let is_given = |arg: &&Arg| given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
     let mut decided: Vec<&Arg> = command.get_arguments().filter(is_given).collect();

@@ -33,7 +33,8 @@ pub(super) fn read(root: &Command) -> Vec<Setting<'_>> {
 
 /// A sentence for each variable that is nearly one of ours. Others with our prefix can be a site's.
 pub fn misspelt(root: &Command) -> Vec<String> {
-    let ours = std::env::vars_os().filter_map(|(name, _)| Some(name.to_str()?.strip_prefix(PREFIX)?.to_owned()));
+    let ours =
+        std::env::vars_os().filter_map(|(name, _)| Some(name.to_str()?.strip_prefix(PREFIX)?.to_owned()));
     let doubt = |name: String| {
         let names = known(root).map(|(name, ..)| name).chain(["CONFIG".into()]);
         let meant = nearest(&name.to_ascii_uppercase(), names).filter(|meant| *meant != name)?;

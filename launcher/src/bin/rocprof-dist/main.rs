@@ -1,10 +1,10 @@
 //! The light executable, which every rank runs. It never loads DuckDB.
 
 mod aggregator;
-mod record;
-mod slurm_task;
 mod doctor;
 mod manual;
+mod record;
+mod slurm_task;
 
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;

@@ -39,7 +39,8 @@ pub fn completions(args: &completions::Args) -> Result<()> {
     let root = Cli::command();
     let record = root.find_subcommand("record").context("there is no default command")?;
     let options = record.get_arguments().filter(|arg| !arg.is_positional());
-    let mut root = root.clone().args(options).groups(record.get_groups().filter(|group| group.get_id() != "Args"));
+    let mut root =
+        root.clone().args(options).groups(record.get_groups().filter(|group| group.get_id() != "Args"));
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut root, "rocprof-dist", &mut script);
     print(&script)

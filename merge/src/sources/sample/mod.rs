@@ -38,7 +38,11 @@ impl Source for Samples {
 
     fn begin(&mut self, process: &Process, _: &mut Output) -> Result<State> {
         for (kind, code, loss) in [
-            (sample::SAMPLES_REFUSED, "samples_unavailable", "No CPU samples, so findings name only call sites: "),
+            (
+                sample::SAMPLES_REFUSED,
+                "samples_unavailable",
+                "No CPU samples, so findings name only call sites: ",
+            ),
             (sample::COUNTERS_REFUSED, "cpu_counters_unavailable", "No count of "),
         ] {
             if let Some(reason) = process.blob(kind, 0) {
@@ -51,7 +55,14 @@ impl Source for Samples {
         Ok(State::default())
     }
 
-    fn record(&mut self, state: &mut State, process: &Process, tid: i64, record: &Record, out: &mut Output) -> Result<()> {
+    fn record(
+        &mut self,
+        state: &mut State,
+        process: &Process,
+        tid: i64,
+        record: &Record,
+        out: &mut Output,
+    ) -> Result<()> {
         let time_ns = process.time_ns(record.start);
         if record.kind == sample::CPU_SAMPLE {
             let sample = CpuSample::from_record(record);
@@ -94,12 +105,15 @@ impl State {
         }
         let (host, name, unit) = (Some(process.host.into()), metric.name().into(), metric.unit().into());
         let series = rows::Series { host, name, unit, ..Default::default() };
-        let series = match node.map(|node| process.blob(sample::HOST_GPU, node.into()).and_then(HostGpu::decode)) {
-            None => Some(rows::Series { rank: Some(process.rank), process: Some(process.id), ..series }),
-            // Agents take over from one another, and carry on the same series.
-            Some(Some(gpu)) => Some(rows::Series { gpu: Some(placement::id(process.host, &gpu, out)?), ..series }),
-            Some(None) => None,
-        };
+        let series =
+            match node.map(|node| process.blob(sample::HOST_GPU, node.into()).and_then(HostGpu::decode)) {
+                None => Some(rows::Series { rank: Some(process.rank), process: Some(process.id), ..series }),
+                // Agents take over from one another, and carry on the same series.
+                Some(Some(gpu)) => {
+                    Some(rows::Series { gpu: Some(placement::id(process.host, &gpu, out)?), ..series })
+                }
+                Some(None) => None,
+            };
         let series = series.map(|series| out.writer.intern(&series)).transpose()?;
         self.series.insert((metric, node), series);
         Ok(series)

@@ -40,7 +40,8 @@ pub fn id(host: &str, gpu: &HostGpu, out: &mut Output) -> Result<i64> {
 
 impl Placement {
     pub fn add(&mut self, process: &Process) {
-        let gpus = Vec::from_iter(process.blobs(sample::HOST_GPU).filter_map(|(_, bytes)| HostGpu::decode(bytes)));
+        let gpus =
+            Vec::from_iter(process.blobs(sample::HOST_GPU).filter_map(|(_, bytes)| HostGpu::decode(bytes)));
         if !gpus.is_empty() {
             let seen = Seen { process: process.id, rank: process.rank, gpus };
             self.0.entry(process.host.into()).or_default().push(seen);
@@ -106,7 +107,8 @@ fn crowding(users: &[User], names: &BTreeMap<i64, String>) -> Option<String> {
             }
         }
     }
-    let (gpu, ranks) = ranks.into_iter().filter(|(_, ranks)| ranks.len() > 1).max_by_key(|(_, ranks)| ranks.len())?;
+    let (gpu, ranks) =
+        ranks.into_iter().filter(|(_, ranks)| ranks.len() > 1).max_by_key(|(_, ranks)| ranks.len())?;
     let unused = match (idle.values().next()?, idle.len() - 1) {
         (first, 0) => first.clone(),
         (first, more) => format!("{first} or {more} more"),

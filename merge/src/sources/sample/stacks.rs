@@ -20,7 +20,8 @@ impl Stacks {
         let caller = match self.callers.get(&sample.callers) {
             Some(&caller) => caller,
             None => {
-                let frames = Frame::decode_all(process.blob(sample::CALLERS, sample.callers).unwrap_or_default());
+                let frames =
+                    Frame::decode_all(process.blob(sample::CALLERS, sample.callers).unwrap_or_default());
                 let mut caller = None;
                 for &frame in frames.iter().rev() {
                     caller = Some(self.graft(caller, frame, process, out)?);
@@ -32,7 +33,13 @@ impl Stacks {
         self.graft(caller, sample.leaf, process, out)
     }
 
-    fn graft(&mut self, caller: Option<i64>, frame: Frame, process: &Process, out: &mut Output) -> Result<i64> {
+    fn graft(
+        &mut self,
+        caller: Option<i64>,
+        frame: Frame,
+        process: &Process,
+        out: &mut Output,
+    ) -> Result<i64> {
         let call_site = match self.sites.get(&frame) {
             Some(&site) => site,
             None => {

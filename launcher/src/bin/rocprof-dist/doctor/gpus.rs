@@ -22,7 +22,8 @@ pub fn rocm() -> Verdict {
     let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
     let name = format!("ROCm {version}").trim_end().to_owned();
     let libraries = ["lib", "lib64"].into_iter().flat_map(|lib| fs::read_dir(root.join(lib))).flatten();
-    let has_sdk = libraries.flatten().any(|it| it.file_name().to_string_lossy().starts_with("librocprofiler-sdk.so"));
+    let has_sdk =
+        libraries.flatten().any(|it| it.file_name().to_string_lossy().starts_with("librocprofiler-sdk.so"));
     match numbers.next().zip(numbers.next()) {
         Some(version) if version < OLDEST_ROCM => Status::Warning
             .because(format!("{name} in {place} is too old for HIP calls and kernels to be recorded"))
@@ -30,9 +31,9 @@ pub fn rocm() -> Verdict {
         _ if !has_sdk => Status::Warning
             .because(format!("{name} in {place} has no ROCprofiler-SDK, so HIP kernels are not recorded"))
             .mend("have its package `rocprofiler-sdk` installed"),
-        Some((6, _)) => {
-            Status::Note.because(format!("{name} in {place} gives traces only")).mend("for counters, load ROCm 7")
-        }
+        Some((6, _)) => Status::Note
+            .because(format!("{name} in {place} gives traces only"))
+            .mend("for counters, load ROCm 7"),
         _ => Status::Ok.because(format!("{name} in {place}, with ROCprofiler-SDK")),
     }
 }
@@ -46,13 +47,14 @@ pub fn devices(sysfs: &Path) -> Verdict {
     let usable = visible::devices(&nodes, |name| std::env::var(name).ok());
     let kinds = Vec::from_iter(BTreeSet::from_iter(nodes.iter().map(|node| node.architecture.as_str())));
     let found = format!("{} of {} visible ({})", usable.len(), nodes.len(), kinds.join(", "));
-    let has_sensors = nodes.iter().filter_map(|node| node.device(sysfs)).any(|it| !Sensors::new(&it).read().is_empty());
+    let has_sensors =
+        nodes.iter().filter_map(|node| node.device(sysfs)).any(|it| !Sensors::new(&it).read().is_empty());
     if usable.is_empty() {
         Status::Warning.because(found).mend("correct or unset ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES")
     } else if let Err(error) = File::options().read(true).write(true).open("/dev/kfd") {
-        Status::Warning
-            .because(format!("{found}, but /dev/kfd cannot be opened: {error}"))
-            .mend("join the groups `render` and `video`; give a container `--device /dev/kfd --device /dev/dri`")
+        Status::Warning.because(format!("{found}, but /dev/kfd cannot be opened: {error}")).mend(
+            "join the groups `render` and `video`; give a container `--device /dev/kfd --device /dev/dri`",
+        )
     } else if !has_sensors {
         Status::Warning
             .because(format!("{found}, but their sensors cannot be read, so there is no telemetry"))

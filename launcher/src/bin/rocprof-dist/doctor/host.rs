@@ -83,7 +83,8 @@ pub fn folders() -> Verdict {
         let found = Status::Warning.because(format!("a run cannot be written in this folder: {error}"));
         found.mend("record with -o FOLDER, on a file system that all hosts share")
     } else if let Err(error) = try_writing(&spool) {
-        let found = Status::Warning.because(format!("records cannot be spooled in {}: {error}", spool.display()));
+        let found =
+            Status::Warning.because(format!("records cannot be spooled in {}: {error}", spool.display()));
         found.mend("set TMPDIR or --spool-dir to a local folder")
     } else {
         Status::Ok.because("this folder and the spool folder can be written")

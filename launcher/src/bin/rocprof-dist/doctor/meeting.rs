@@ -29,11 +29,10 @@ pub fn gather(own: Examined, identity: &Identity, timeout: Duration) -> Vec<Exam
         (_, Some(1)) => alone(),
         (Err(error), _) => Status::Warning.because(format!("not checked: {error}")),
         (_, None) => Status::Note.because("not checked: the launcher does not tell how many tasks there are"),
-        (Ok(key), Some(size)) if identity.rank == 0 => {
-            receive(&key, size, deadline, &mut others).unwrap_or_else(|error| {
+        (Ok(key), Some(size)) if identity.rank == 0 => receive(&key, size, deadline, &mut others)
+            .unwrap_or_else(|error| {
                 Status::Failure.because(format!("{error:#}")).mend("start in a folder that you can write")
-            })
-        }
+            }),
         (Ok(key), _) => match deliver(&own, key, deadline) {
             Ok(()) => return Vec::new(),
             Err(verdict) => verdict,
@@ -53,7 +52,9 @@ fn folder(key: &LaunchKey) -> PathBuf {
 fn alone() -> Verdict {
     let call = |listener: TcpListener| TcpStream::connect_timeout(&listener.local_addr()?, PATIENCE);
     match TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(call) {
-        Ok(_) => Status::Ok.because("TCP works on this host; run under srun or mpirun to check between hosts"),
+        Ok(_) => {
+            Status::Ok.because("TCP works on this host; run under srun or mpirun to check between hosts")
+        }
         Err(error) => Status::Failure
             .because(format!("TCP to 127.0.0.1 fails: {error}"))
             .mend("bring the loopback interface up with `ip link set lo up`"),
@@ -69,7 +70,9 @@ fn receive(key: &LaunchKey, size: u32, deadline: Instant, others: &mut Vec<Exami
     let missing = Vec::from_iter((1..size).filter(|rank| !arrived.contains_key(rank)));
     others.extend(arrived.into_values());
     Ok(match missing.first() {
-        None => Status::Ok.because(format!("all {size} tasks found rank 0 through this folder, and reached it")),
+        None => {
+            Status::Ok.because(format!("all {size} tasks found rank 0 through this folder, and reached it"))
+        }
         Some(first) => Status::Failure
             .because(format!("{} of {size} tasks did not reach rank 0, such as rank {first}", missing.len()))
             .mend("see what those tasks print; if they start slowly, raise --timeout"),
@@ -77,7 +80,8 @@ fn receive(key: &LaunchKey, size: u32, deadline: Instant, others: &mut Vec<Exami
 }
 
 fn listen(run: &RunDir, size: u32, deadline: Instant) -> Result<BTreeMap<u32, Examined>> {
-    let listener = TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0)).or_else(|_| TcpListener::bind("0.0.0.0:0"))?;
+    let listener =
+        TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0)).or_else(|_| TcpListener::bind("0.0.0.0:0"))?;
     listener.set_nonblocking(true)?;
     let port = listener.local_addr()?.port();
     let addresses = proto::host::addresses().into_iter().chain([IpAddr::from(Ipv4Addr::LOCALHOST)]);
@@ -119,7 +123,9 @@ fn deliver(own: &Examined, key: LaunchKey, deadline: Instant) -> Result<(), Verd
     };
     retry(deadline, || addresses.iter().find_map(call)).ok_or_else(|| {
         let tried = Vec::from_iter(addresses.iter().map(SocketAddr::to_string)).join(", ");
-        Status::Failure.because(format!("rank 0 on {host} cannot be reached at [{tried}]")).mend(OPEN_THE_FIREWALL)
+        Status::Failure
+            .because(format!("rank 0 on {host} cannot be reached at [{tried}]"))
+            .mend(OPEN_THE_FIREWALL)
     })
 }
 

@@ -22,7 +22,9 @@ fn version_of(program: &Path) -> Result<String, String> {
 }
 
 fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(&name)).find(|path| path.is_file())
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(&name))
+        .find(|path| path.is_file())
 }
 
 pub fn installation() -> Verdict {
@@ -78,7 +80,8 @@ pub fn program(given: &Path) -> Verdict {
         Err(error) => return Status::Failure.because(format!("{name}: {error}")).mend("give its path"),
     };
     if mode & (libc::S_ISUID | libc::S_ISGID) != 0 {
-        let found = Status::Failure.because(format!("{name} is set-uid or set-gid, so LD_PRELOAD is ignored"));
+        let found =
+            Status::Failure.because(format!("{name} is set-uid or set-gid, so LD_PRELOAD is ignored"));
         return found.mend("profile a plain copy of it");
     }
     let bytes = File::open(&path).ok().map(ReadCache::new);
@@ -86,9 +89,12 @@ pub fn program(given: &Path) -> Verdict {
         let found = format!("{name} is a script or cannot be read; the programs that it starts are recorded");
         return Status::Note.because(found);
     };
-    let is_dynamic = elf.elf_program_headers().iter().any(|it| it.p_type(elf.endian()) == object::elf::PT_INTERP);
-    let has_own_mpi =
-        elf.symbols().chain(elf.dynamic_symbols()).any(|it| it.is_definition() && it.name() == Ok("PMPI_Init"));
+    let is_dynamic =
+        elf.elf_program_headers().iter().any(|it| it.p_type(elf.endian()) == object::elf::PT_INTERP);
+    let has_own_mpi = elf
+        .symbols()
+        .chain(elf.dynamic_symbols())
+        .any(|it| it.is_definition() && it.name() == Ok("PMPI_Init"));
     let has_lines = [".debug_line", ".gnu_debuglink"].iter().any(|name| elf.section_by_name(name).is_some());
     if elf.architecture() != Architecture::X86_64 {
         Status::Failure.because(format!("{name} is not built for x86-64"))
