@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::AsRawFd;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,8 +9,9 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use proto::{TOKEN_HEADER, clock_probe, host};
+use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::time::{Sleep, sleep, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -22,12 +22,10 @@ use super::{Shared, clocks};
 
 /// A connection that has not shown the token by then is closed.
 const GRACE: Duration = Duration::from_secs(10);
-const BACKLOG: u32 = 4096;
+const BACKLOG: i32 = 4096;
 
 /// Returns the listener and the addresses that lead to it.
 pub fn open(listen: Option<SocketAddr>) -> io::Result<(std::net::TcpListener, Vec<SocketAddr>)> {
-    let runtime = proto::client::runtime()?;
-    let _context = runtime.enter();
     let wanted = listen.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into());
     if !wanted.ip().is_unspecified() {
         let listener = bind(wanted)?;
@@ -43,16 +41,16 @@ pub fn open(listen: Option<SocketAddr>) -> io::Result<(std::net::TcpListener, Ve
 }
 
 fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let socket = if address.is_ipv6() { TcpSocket::new_v6()? } else { TcpSocket::new_v4()? };
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if address.is_ipv6() {
         // Serve IPv4 too, whatever the site's default.
-        let (fd, off) = (socket.as_raw_fd(), 0i32);
-        // SAFETY: the option's value is an integer of the size given.
-        unsafe { libc::setsockopt(fd, libc::IPPROTO_IPV6, libc::IPV6_V6ONLY, (&raw const off).cast(), 4) };
+        socket.set_only_v6(false)?;
     }
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)?.into_std()
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
 }
 
 /// The connections that speak gRPC.
