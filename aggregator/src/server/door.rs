@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::AsRawFd;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -22,6 +23,7 @@ use super::{Shared, clocks};
 
 /// A connection that has not shown the token by then is closed.
 const GRACE: Duration = Duration::from_secs(10);
+const FEW_FILES: i32 = 128;
 const BACKLOG: i32 = 4096;
 
 /// Returns the listener and the addresses that lead to it.
@@ -57,10 +59,15 @@ fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
 pub fn visitors(listener: TcpListener, shared: Arc<Shared>) -> UnboundedReceiverStream<io::Result<Visitor>> {
     let (admit, admitted) = mpsc::unbounded_channel();
     tokio::spawn(async move {
-        host::raise_file_limit();
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(greet(stream, shared.clone(), admit.clone()))),
+                Ok((stream, _)) => {
+                    // Only now, so that a program which this process starts inherits the user's limit.
+                    if stream.as_raw_fd() > FEW_FILES {
+                        host::raise_file_limit();
+                    }
+                    tokio::spawn(greet(stream, shared.clone(), admit.clone()));
+                }
                 // Out of descriptors, until a stranger's time is up.
                 Err(_) => sleep(Duration::from_millis(50)).await,
             }
