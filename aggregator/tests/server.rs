@@ -54,7 +54,8 @@ impl Scene {
 }
 
 fn uploads(id: u64, batches: Vec<Batch>) -> impl tokio_stream::Stream<Item = Upload> {
-    let first = Upload { agent: Some(Agent { id, rank: Some(id as u32), ..Agent::default() }), ..Upload::default() };
+    let first =
+        Upload { agent: Some(Agent { id, rank: Some(id as u32), ..Agent::default() }), ..Upload::default() };
     let rest = batches.into_iter().map(|batch| Upload { batch: Some(batch), ..Upload::default() });
     tokio_stream::iter([first].into_iter().chain(rest))
 }
@@ -119,8 +120,10 @@ async fn every_call_needs_the_token() {
 async fn a_connection_without_the_token_is_closed_and_one_with_it_stays() {
     let scene = Scene::new();
     let (uploads, body) = tokio::sync::mpsc::channel(1);
-    let mut acks = scene.client().await.record(tokio_stream::wrappers::ReceiverStream::new(body)).await.unwrap();
-    let greetings: [&[u8]; 3] = [b"", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0", &clock_probe::MAGIC];
+    let mut acks =
+        scene.client().await.record(tokio_stream::wrappers::ReceiverStream::new(body)).await.unwrap();
+    let greetings: [&[u8]; 3] =
+        [b"", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0", &clock_probe::MAGIC];
     let strangers = greetings.map(|greeting| {
         let mut stream = TcpStream::connect(scene.address).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(25))).unwrap();

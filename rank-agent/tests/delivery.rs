@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use aggregator::Server;
 use aggregator::journal::{Agent, Census, Journal, Losses};
-use job::{LaunchKey, Locator, Manifest, RunDir, Target};
+use job::{LaunchKey, Locator, Manifest, RunDir, State, Target};
 use proto::{Bytes, Exit};
 use ring::{Record, Sink};
 use rocprof_dist_rank_agent::recorder::{Config, Delivery, Gate};
@@ -133,7 +133,13 @@ fn what_a_dead_aggregator_did_not_take_is_left_in_the_run_folder() {
     write(&mut gate, 0..10);
     server.stop(LIMIT);
     write(&mut gate, 10..20);
+    let started = Instant::now();
+    while scene.run.state() == State::Ended {
+        assert!(started.elapsed() < LIMIT, "a merge could begin while the agent still writes");
+        std::thread::sleep(Duration::from_millis(10));
+    }
     assert_eq!(finish(delivery, gate, LIMIT), None);
+    assert_eq!(scene.run.state(), State::Ended);
     assert_whole(&scene, 20);
 }
 

@@ -1,11 +1,18 @@
 //! `make bench`: measures the release build against its targets. Names select benchmarks.
 
+mod agent;
+mod clocks;
+mod scale;
+
 use support::Table;
 
 type Benchmark = fn(&mut Table);
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("agent", agent::run),
+    ("clocks", clocks::run),
+    ("scale", scale::run),
 ];
 
 fn main() {

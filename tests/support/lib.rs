@@ -6,6 +6,7 @@ mod paths;
 mod run;
 mod table;
 mod timing;
+mod usage;
 mod workload;
 
 pub use cluster::Cluster;
@@ -14,4 +15,5 @@ pub use paths::{python, repo, rocprof_dist, shared_data, skip, target};
 pub use run::{Run, Scratch};
 pub use table::{Table, Target, median};
 pub use timing::attempts;
+pub use usage::Usage;
 pub use workload::{Mpi, compile};

@@ -55,6 +55,7 @@ impl Link {
         runtime.block_on(async {
             match client::connect(&addresses, &target.token).await {
                 Ok(connection) => {
+                    self.rest.drop_lease();
                     let started = Instant::now();
                     self.stream(connection, &target.token).await;
                     if started.elapsed() > LAST_RETRY {

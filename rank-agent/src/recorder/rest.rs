@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use job::Locator;
+use job::{Lease, Locator};
 use proto::Agent;
 use proto::frame::{self, Appender, FileName, Kind, Role};
 
@@ -16,16 +16,28 @@ pub struct Rest {
     locator: Locator,
     outbox: Arc<Outbox>,
     file: Mutex<Option<(Appender, Cursor)>>,
+    /// Keeps a merge away while the file grows. The aggregator's own lease has died with it.
+    lease: Mutex<Option<Lease>>,
 }
 
 impl Rest {
     pub fn new(facts: Agent, locator: Locator, outbox: Arc<Outbox>) -> Self {
-        Self { facts, locator, outbox, file: Mutex::default() }
+        Self { facts, locator, outbox, file: Mutex::default(), lease: Mutex::default() }
+    }
+
+    /// For when the file stops growing.
+    pub fn drop_lease(&self) {
+        self.lease.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 
     /// Moves the waiting batches there. Returns whether the run folder is known. It may block for long.
     pub fn save(&self) -> io::Result<bool> {
         let Some(run) = self.locator.run() else { return Ok(false) };
+        let mut lease = self.lease.lock().unwrap_or_else(PoisonError::into_inner);
+        if lease.is_none() && !self.outbox.lock().is_closed {
+            *lease = run.lease(&format!("agent-{:016x}", self.facts.id)).ok();
+        }
+        drop(lease);
         self.save_in(&run.recording()).map(|_| true)
     }
 
@@ -64,6 +76,7 @@ impl Rest {
             if is_last {
                 appender.share();
                 fs::rename(&growing, &whole)?;
+                self.drop_lease();
             }
             self.outbox.release(cursor.next_sequence);
         }

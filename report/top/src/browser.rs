@@ -27,7 +27,8 @@ pub enum Outcome {
 /// Shows `screen`, and then each of `updates`, until the user quits or they end.
 pub fn browse(screen: Screen, updates: Option<&Receiver<Screen>>) -> io::Result<Outcome> {
     let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let outcome = ratatui::try_init().and_then(|mut terminal| Browser::new(screen, has_colour).run(&mut terminal, updates));
+    let outcome = ratatui::try_init()
+        .and_then(|mut terminal| Browser::new(screen, has_colour).run(&mut terminal, updates));
     let _ = ratatui::try_restore();
     outcome
 }
@@ -49,7 +50,11 @@ impl Browser {
         Self { screen, table: 0, row: 0, first_row: 0, page: 1, sort: None, alarm }
     }
 
-    fn run(mut self, terminal: &mut DefaultTerminal, updates: Option<&Receiver<Screen>>) -> io::Result<Outcome> {
+    fn run(
+        mut self,
+        terminal: &mut DefaultTerminal,
+        updates: Option<&Receiver<Screen>>,
+    ) -> io::Result<Outcome> {
         loop {
             terminal.draw(|frame| self.draw(frame))?;
             loop {
@@ -75,7 +80,9 @@ impl Browser {
             KeyCode::Char('q') | KeyCode::Esc => return false,
             KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return false,
             KeyCode::Tab | KeyCode::Right | KeyCode::Char('l') => self.open((self.table + 1) % tables),
-            KeyCode::BackTab | KeyCode::Left | KeyCode::Char('h') => self.open((self.table + tables - 1) % tables),
+            KeyCode::BackTab | KeyCode::Left | KeyCode::Char('h') => {
+                self.open((self.table + tables - 1) % tables)
+            }
             KeyCode::Down | KeyCode::Char('j') => self.row = self.row.saturating_add(1),
             KeyCode::Up | KeyCode::Char('k') => self.row = self.row.saturating_sub(1),
             KeyCode::PageDown => self.row = self.row.saturating_add(self.page),
@@ -95,16 +102,18 @@ impl Browser {
     fn draw(&mut self, frame: &mut Frame) {
         let area = frame.area();
         let style = |is_alarming| if is_alarming { self.alarm } else { Style::new() };
-        let notes = self.screen.summary.iter().map(|note| Line::styled(note.text.clone(), style(note.is_alarming)));
+        let notes =
+            self.screen.summary.iter().map(|note| Line::styled(note.text.clone(), style(note.is_alarming)));
         let (summary, summary_height) = wrapped(notes.collect(), area);
-        let [title_area, summary_area, _, tabs_area, table_area, keys_area] = area.layout(&Layout::vertical([
-            Constraint::Length(1),
-            Constraint::Length(summary_height),
-            Constraint::Length(1),
-            Constraint::Length(1),
-            Constraint::Fill(1),
-            Constraint::Length(1),
-        ]));
+        let [title_area, summary_area, _, tabs_area, table_area, keys_area] =
+            area.layout(&Layout::vertical([
+                Constraint::Length(1),
+                Constraint::Length(summary_height),
+                Constraint::Length(1),
+                Constraint::Length(1),
+                Constraint::Fill(1),
+                Constraint::Length(1),
+            ]));
         frame.render_widget(Line::from(printable(&self.screen.title)).bold(), title_area);
         frame.render_widget(summary, summary_area);
 
@@ -135,7 +144,8 @@ impl Browser {
             if number == self.row { style.reversed() } else { style }
         });
         let styles = [Style::new().underlined()].into_iter().chain(styles);
-        let lines = table.lines(visible).into_iter().zip(styles).map(|(text, style)| Line::styled(text, style));
+        let lines =
+            table.lines(visible).into_iter().zip(styles).map(|(text, style)| Line::styled(text, style));
         frame.render_widget(Paragraph::new(Vec::from_iter(lines)), rows_area);
         frame.render_widget(details, details_area);
         let order = self.sort.map(|column| format!(", by {}", table.columns[column])).unwrap_or_default();
@@ -175,7 +185,10 @@ mod tests {
     fn browser(has_colour: bool) -> Browser {
         let mut screen = Screen { title: "app\u{1b}[2J".into(), ..Screen::default() };
         screen.warn("Straggler");
-        let row = |rank: i32| Row { cells: vec![Cell::rank(rank), Cell::count((rank % 1000).into())], ..Row::default() };
+        let row = |rank: i32| Row {
+            cells: vec![Cell::rank(rank), Cell::count((rank % 1000).into())],
+            ..Row::default()
+        };
         screen.add("Ranks", &["rank", "calls"], (0..4096).map(row).collect());
         Browser::new(screen, has_colour)
     }
@@ -194,7 +207,11 @@ mod tests {
     fn keys_scroll_and_sort_thousands_of_rows() {
         let browser = &mut browser(true);
         let text = after(browser, KeyCode::End);
-        assert!(text.contains("4095     95") && text.contains("row 4096 of 4096") && text.contains(r"app\u{1b}[2J"));
+        assert!(
+            text.contains("4095     95")
+                && text.contains("row 4096 of 4096")
+                && text.contains(r"app\u{1b}[2J")
+        );
         after(browser, KeyCode::Char('s'));
         let text = after(browser, KeyCode::Char('s'));
         assert!(text.contains("3999    999") && text.contains("row 1 of 4096, by calls"), "{text}");

@@ -10,7 +10,8 @@ const SPREAD: &[&str] = &["calls", "total", "min", "mean", "max", "on rank", "na
 
 pub fn screen(analysis: &Analysis) -> Screen {
     let command = analysis.run.command.as_deref().unwrap_or("Imported run");
-    let mut screen = Screen { title: format!("Finished: {}", units::shortened(command, 68)), ..Screen::default() };
+    let mut screen =
+        Screen { title: format!("Finished: {}", units::shortened(command, 68)), ..Screen::default() };
     screen.say(&analysis.verdict);
     let efficiency = &analysis.efficiency;
     if let (Some(parallel), Some(balance), Some(communication)) =
@@ -27,11 +28,17 @@ pub fn screen(analysis: &Analysis) -> Screen {
     let columns = &["rank", "host", "compute", "in MPI", "waited", "made others wait", "GPU busy"];
     screen.add("Ranks", columns, ranks.into_iter().map(|times| rank(analysis, times)).collect());
     let kernels = analysis.gpu.iter().flat_map(|gpu| &gpu.kernels);
-    screen.add("Kernels", SPREAD, kernels.map(|kernel| spread(&kernel.name, kernel.calls, &kernel.time)).collect());
+    screen.add(
+        "Kernels",
+        SPREAD,
+        kernels.map(|kernel| spread(&kernel.name, kernel.calls, &kernel.time)).collect(),
+    );
     let calls = analysis.calls.iter().map(|call| spread(&call.site.name, call.calls, &call.time));
     screen.add("MPI calls", SPREAD, calls.collect());
     let diagnostics = analysis.diagnostics.iter().map(|diagnostic| Row {
-        cells: [&diagnostic.severity, &diagnostic.code, &units::ranks(&diagnostic.ranks)].map(Cell::text).into(),
+        cells: [&diagnostic.severity, &diagnostic.code, &units::ranks(&diagnostic.ranks)]
+            .map(Cell::text)
+            .into(),
         is_alarming: diagnostic.severity != "info",
         details: vec![diagnostic.message.clone()],
     });
@@ -53,7 +60,8 @@ fn finding(finding: &Finding) -> Row {
         Cell::text(&finding.place),
     ];
     let facts = finding.evidence.facts.iter().map(|fact| format!("- {fact}"));
-    let details = [finding.summary.clone()].into_iter().chain(facts).chain([finding.advice.clone()]).collect();
+    let details =
+        [finding.summary.clone()].into_iter().chain(facts).chain([finding.advice.clone()]).collect();
     Row { cells, is_alarming: false, details }
 }
 

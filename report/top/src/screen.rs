@@ -67,7 +67,10 @@ impl Cell {
     }
 
     fn largest_first(value: Option<f64>, text: impl FnOnce(f64) -> String) -> Self {
-        Self { text: value.map_or("-".into(), text), order: Some(value.map_or(f64::INFINITY, |value| -value)) }
+        Self {
+            text: value.map_or("-".into(), text),
+            order: Some(value.map_or(f64::INFINITY, |value| -value)),
+        }
     }
 
     pub fn count(count: i64) -> Self {
@@ -103,7 +106,11 @@ impl Table {
             let is_quantity = rows.iter().any(|row| row.cells[column].order.is_some());
             for (line, cells) in lines.iter_mut().zip(&texts) {
                 let padding = " ".repeat(width - cells[column].width());
-                line.extend(if is_quantity { [&padding, cells[column], "  "] } else { [cells[column], &padding, "  "] });
+                line.extend(if is_quantity {
+                    [&padding, cells[column], "  "]
+                } else {
+                    [cells[column], &padding, "  "]
+                });
             }
         }
         lines.iter().map(|line| line.trim_end().into()).collect()

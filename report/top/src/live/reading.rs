@@ -107,7 +107,11 @@ impl Reading {
                 age_ns: state.time_ns.saturating_sub(facts.start_ns),
                 mpi_ns: times.fold(0, u64::saturating_add),
                 gpu_ns: state.gpu_busy_ns,
-                call: oldest.map(|call| Call { name: call.name.clone(), peer: call.world_peer, age_ns: age_ns(call) }),
+                call: oldest.map(|call| Call {
+                    name: call.name.clone(),
+                    peer: call.world_peer,
+                    age_ns: age_ns(call),
+                }),
                 silent_ns: live.silent_ns,
                 dropped: totals.dropped.saturating_add(std::mem::take(&mut left_out)),
             }

@@ -24,7 +24,12 @@ fn agent(rank: u32, now_ms: u64, mpi_ms: u64, open_ms: Option<u64>) -> LiveAgent
     blobs.blob(0, core::BLOB_IN_PROGRESS, 0, &InProgress(Vec::from_iter(open)).encode());
     let gpu_busy_ns = Some(now_ms * MS / 4);
     LiveAgent {
-        agent: Some(Agent { id: rank.into(), rank: Some(rank), host: format!("node{}", rank / 2), ..Agent::default() }),
+        agent: Some(Agent {
+            id: rank.into(),
+            rank: Some(rank),
+            host: format!("node{}", rank / 2),
+            ..Agent::default()
+        }),
         state: Some(State { time_ns: now_ms * MS, blobs: blobs.take(), gpu_busy_ns, dropped: None }),
         ..LiveAgent::default()
     }
@@ -40,16 +45,22 @@ fn shown(old: impl IntoIterator<Item = LiveAgent>, new: impl IntoIterator<Item =
 #[test]
 fn shares_cover_the_last_moments_and_not_the_whole_run() {
     let old = (0..2000).map(|rank| agent(rank, 50_000, 100, None));
-    let text = shown(old, (0..2000).map(|rank| agent(rank, 51_000, if rank == 1234 { 200 } else { 650 }, None)));
+    let text =
+        shown(old, (0..2000).map(|rank| agent(rank, 51_000, if rank == 1234 { 200 } else { 650 }, None)));
     assert!(text.contains("Efficiency now 45 % = load balance 50 % × communication 90 %"), "{text}");
-    assert!(text.contains("Straggler: rank 1234 on node617, computing 90 % of the time against a median of 45 %"));
+    assert!(
+        text.contains("Straggler: rank 1234 on node617, computing 90 % of the time against a median of 45 %")
+    );
     assert!(text.contains("  1234  node617  90 % █████████·  10 %  25 %  straggler"), "{text}");
     assert!(text.contains("and 1,984 more") && text.lines().count() < 50);
 }
 
 #[test]
 fn a_balanced_job_has_no_straggler() {
-    let text = shown((0..4).map(|rank| agent(rank, 1000, 0, None)), (0..4).map(|rank| agent(rank, 2000, 300 + 20 * u64::from(rank), None)));
+    let text = shown(
+        (0..4).map(|rank| agent(rank, 1000, 0, None)),
+        (0..4).map(|rank| agent(rank, 2000, 300 + 20 * u64::from(rank), None)),
+    );
     assert!(text.contains("Efficiency now 67 %") && !text.contains("traggler"), "{text}");
 }
 
@@ -61,5 +72,8 @@ fn a_call_that_does_not_return_counts_as_mpi_time_and_silence_is_not_computing()
     let text = shown(job(8000), new);
     assert!(text.contains("Efficiency now 33 %") && text.contains("Silent: rank 3 on node1"), "{text}");
     assert!(text.contains("Stuck in MPI_Recv for 8.00 s: ranks 1-2 on node[0-1]"), "{text}");
-    assert!(text.contains("stuck 8.00 s in MPI_Recv with 0") && text.contains("Straggler: rank 0 "), "{text}");
+    assert!(
+        text.contains("stuck 8.00 s in MPI_Recv with 0") && text.contains("Straggler: rank 0 "),
+        "{text}"
+    );
 }

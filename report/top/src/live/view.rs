@@ -32,15 +32,20 @@ impl<'a> Rank<'a> {
         let is_silent = is_alive && now.silent_ns > SILENT_NS;
         let before = before.filter(|before| before.age_ns < now.age_ns && is_alive && !is_silent);
         let share = |counter: fn(&Reading) -> u64| {
-            let (gained_ns, span_ns) = (counter(now).saturating_sub(counter(before?)), now.age_ns - before?.age_ns);
+            let (gained_ns, span_ns) =
+                (counter(now).saturating_sub(counter(before?)), now.age_ns - before?.age_ns);
             Some((gained_ns as f64 / span_ns as f64).min(1.0))
         };
-        let is_running = now.phase == Phase::Running && before.is_some_and(|before| before.phase == Phase::Running);
+        let is_running =
+            now.phase == Phase::Running && before.is_some_and(|before| before.phase == Phase::Running);
         Self {
             now,
             compute: share(|reading| reading.mpi_ns).filter(|_| is_running).map(|mpi| 1.0 - mpi),
             gpu: now.gpu_ns.and_then(|_| share(|reading| reading.gpu_ns.unwrap_or(0))),
-            stuck_in: now.call.as_ref().filter(|call| is_alive && Duration::from_nanos(call.age_ns) >= stuck_after),
+            stuck_in: now
+                .call
+                .as_ref()
+                .filter(|call| is_alive && Duration::from_nanos(call.age_ns) >= stuck_after),
             is_silent,
             is_straggler: false,
         }
@@ -56,12 +61,18 @@ impl<'a> Rank<'a> {
     }
 
     fn doing(&self) -> String {
-        let call = |call: &Call| call.name.clone() + &call.peer.map(|peer| format!(" with {peer}")).unwrap_or_default();
+        let call = |call: &Call| {
+            call.name.clone() + &call.peer.map(|peer| format!(" with {peer}")).unwrap_or_default()
+        };
         match (&self.now.phase, self.stuck_in, &self.now.call) {
-            (Phase::Exited(proto::Exit { signal: Some(signal), .. }), ..) => format!("killed by signal {signal}"),
+            (Phase::Exited(proto::Exit { signal: Some(signal), .. }), ..) => {
+                format!("killed by signal {signal}")
+            }
             (Phase::Exited(exit), ..) => format!("exited with {}", exit.code.unwrap_or(0)),
             _ if self.is_silent => format!("silent for {}", units::duration(self.now.silent_ns as i64)),
-            (_, Some(stuck), _) => format!("stuck {} in {}", units::duration(stuck.age_ns as i64), call(stuck)),
+            (_, Some(stuck), _) => {
+                format!("stuck {} in {}", units::duration(stuck.age_ns as i64), call(stuck))
+            }
             _ if self.is_straggler => "straggler".into(),
             (_, _, Some(open)) => call(open),
             (Phase::WithoutMpi, ..) => "no MPI call yet".into(),
@@ -78,7 +89,8 @@ fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 
 /// Such as `ranks 4-5 on node3`.
 fn who<'a>(ranks: impl IntoIterator<Item = &'a Rank<'a>>) -> Option<String> {
-    let (numbers, mut hosts): (Vec<_>, Vec<_>) = ranks.into_iter().map(|rank| (rank.now.rank, rank.now.host.clone())).unzip();
+    let (numbers, mut hosts): (Vec<_>, Vec<_>) =
+        ranks.into_iter().map(|rank| (rank.now.rank, rank.now.host.clone())).unzip();
     hosts.sort();
     hosts.dedup();
     (!numbers.is_empty()).then(|| format!("{} on {}", units::named_ranks(&numbers), units::hosts(&hosts)))
@@ -117,7 +129,11 @@ pub fn screen(command: &[String], old: &Readings, new: &Readings, stuck_after: D
     }
     warn(&mut screen, &ranks, median);
 
-    screen.add("Ranks", &["rank", "host", "compute", "MPI", "GPU", "now"], ranks.iter().map(rank_row).collect());
+    screen.add(
+        "Ranks",
+        &["rank", "host", "compute", "MPI", "GPU", "now"],
+        ranks.iter().map(rank_row).collect(),
+    );
     let mut host_rows = Vec::from_iter(hosts.values().map(|ranks| host_row(ranks)));
     host_rows.sort_by_key(|row| !row.is_alarming);
     screen.add("Hosts", &["host", "compute", "MPI", "GPU", "ranks"], host_rows);
@@ -132,7 +148,8 @@ fn warn(screen: &mut Screen, ranks: &[Rank], median: f64) {
         screen.warn(format!("Silent: {who}"));
     }
     let stragglers = || ranks.iter().filter(|rank| rank.is_straggler);
-    if let (Some(who), Some(share)) = (who(stragglers()), mean(stragglers().filter_map(|rank| rank.compute))) {
+    if let (Some(who), Some(share)) = (who(stragglers()), mean(stragglers().filter_map(|rank| rank.compute)))
+    {
         let [share, median] = [share, median].map(units::percent);
         screen.warn(format!("Straggler: {who}, computing {share} of the time against a median of {median}"));
     }
@@ -148,7 +165,10 @@ fn warn(screen: &mut Screen, ranks: &[Rank], median: f64) {
     }
     let dropped = ranks.iter().map(|rank| rank.now.dropped).fold(0, u64::saturating_add);
     if dropped > 0 {
-        screen.say(format!("{} left out so far; these figures include them", units::counted(dropped as i64, "event")));
+        screen.say(format!(
+            "{} left out so far; these figures include them",
+            units::counted(dropped as i64, "event")
+        ));
     }
 }
 
