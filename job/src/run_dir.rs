@@ -161,6 +161,12 @@ impl RunDir {
         serde_json::from_slice(&fs::read(self.address_file(shard)).ok()?).ok()
     }
 
+    /// Where each aggregator that has started listens.
+    pub fn all_rendezvous(&self) -> Vec<Rendezvous> {
+        let files = self.files("address").unwrap_or_default();
+        files.iter().filter_map(|path| self.rendezvous(path.file_stem()?.to_str()?.parse().ok()?)).collect()
+    }
+
     fn address_file(&self, shard: u32) -> PathBuf {
         self.recording().join(format!("{shard}.address"))
     }

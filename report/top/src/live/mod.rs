@@ -88,7 +88,7 @@ impl Monitor {
 
     /// Returns whether the job still runs.
     fn refresh(&mut self) -> Result<bool> {
-        let shards = (0..self.manifest.aggregators.max(1)).filter_map(|shard| self.run.rendezvous(shard));
+        let shards = self.run.all_rendezvous().into_iter();
         let answers = client::runtime()?.block_on(async {
             let ask = |shard: job::Rendezvous| {
                 let (addresses, token) = (client::resolve(&shard.addresses), self.token.clone());
