@@ -12,6 +12,7 @@ const FILES: &[&str] = &[
     include_str!("../sql/gpu.sql"),
     include_str!("../sql/metrics.sql"),
     include_str!("../sql/samples.sql"),
+    include_str!("../sql/blocks.sql"),
     include_str!("../sql/analysis.sql"),
 ];
 

@@ -34,6 +34,7 @@ macro_rules! table {
 }
 
 mod analysis;
+mod blocks;
 mod gpu;
 mod metrics;
 mod mpi;
@@ -41,6 +42,7 @@ mod run;
 mod samples;
 
 pub use analysis::*;
+pub use blocks::*;
 pub use gpu::*;
 pub use metrics::*;
 pub use mpi::*;

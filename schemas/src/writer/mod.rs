@@ -169,7 +169,7 @@ impl Writer {
 
     /// Puts the store in its place.
     pub fn finish(mut self) -> Result<()> {
-        self.store()?;
+        self.store()?.execute(&crate::rows::indexing_script()).context("cannot write the store")?;
         let Self { loader, store, workspace, path, .. } = self;
         drop(loader);
         store.execute("CHECKPOINT").context("cannot write the store")?;

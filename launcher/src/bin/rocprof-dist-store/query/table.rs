@@ -67,11 +67,5 @@ impl<'a> Table<'a> {
 }
 
 fn cell(value: Value) -> String {
-    match value {
-        Value::Null => "NULL".into(),
-        Value::Bool(value) => value.to_string(),
-        Value::Integer(value) => value.to_string(),
-        Value::Real(value) => format!("{value:?}"),
-        Value::Text(text) | Value::Json(text) => analysis::units::printable(&text).into_owned(),
-    }
+    analysis::units::printable(&value.to_string()).into_owned()
 }
