@@ -5,6 +5,7 @@ TEST_FLAGS ?= --test-threads=1
 
 tracked = $(shell git ls-files $(1))
 scripts = $(shell git grep -lE '^\#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.rs' ':!*.md')
+node_tools = $(CURDIR)/target/node/node_modules/.bin
 
 .PHONY: slurm-plugin install-slurm-plugin build install dist test test-full lint bench
 
@@ -41,6 +42,7 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck $(scripts)
 	target/venv/bin/ruff check --no-cache .
+	cd report/web/assets && $(node_tools)/biome ci . && $(node_tools)/tsc -p .
 
 # `make bench BENCH="calls load"` runs some of them.
 bench:

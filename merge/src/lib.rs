@@ -8,9 +8,11 @@ pub mod sources;
 mod symbols;
 mod task;
 
+use std::path::PathBuf;
+
 use aggregator::journal::Journal;
 use anyhow::Result;
-use job::RunDir;
+use job::{Manifest, RunDir};
 use schemas::Writer;
 
 pub use self::output::Output;
@@ -26,6 +28,12 @@ pub struct Part {
 
 impl Part {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
+}
+
+/// Writes what [`load`] put into these stores, one for each part of the run.
+pub fn join(run: &RunDir, parts: &[PathBuf], writer: &mut Writer, progress: &dyn Fn(u64, u64)) -> Result<()> {
+    writer.absorb(parts, progress)?;
+    settle(&run.manifest()?, writer)
 }
 
 /// Writes all that was recorded. `progress` hears how many events are done, and of how many.
@@ -46,5 +54,10 @@ pub fn load(run: &RunDir, part: Part, writer: &mut Writer, progress: &dyn Fn(u64
     }
     sources.iter_mut().try_for_each(|source| source.finish(&mut out))?;
     out.symbols.finish(writer)?;
-    if part == Part::WHOLE { run::note_missing_ranks(&manifest, writer) } else { Ok(()) }
+    if part == Part::WHOLE { settle(&manifest, writer) } else { Ok(()) }
+}
+
+fn settle(manifest: &Manifest, writer: &mut Writer) -> Result<()> {
+    sources::all().iter().try_for_each(|source| source.settle(writer))?;
+    run::note_missing_ranks(manifest, writer)
 }

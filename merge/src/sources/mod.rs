@@ -4,6 +4,7 @@ mod sample;
 
 use anyhow::Result;
 use ring::Record;
+use schemas::Writer;
 
 use crate::{Output, Process};
 
@@ -40,6 +41,12 @@ pub trait Source: Default {
     fn finish(&mut self, _: &mut Output) -> Result<()> {
         Ok(())
     }
+
+    /// What needs all hosts. In a parallel merge it is called once, on the joined parts, and
+    /// everything above on each part alone.
+    fn settle(_: &mut Writer) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A [`Source`] with the states of one task's processes, which are numbered by `slot`.
@@ -57,6 +64,7 @@ pub trait AnySource {
     fn gap(&mut self, slot: usize, process: &Process, tid: Option<i64>, out: &mut Output) -> Result<()>;
     fn end(&mut self, processes: &[Process], out: &mut Output) -> Result<()>;
     fn finish(&mut self, out: &mut Output) -> Result<()>;
+    fn settle(&self, writer: &mut Writer) -> Result<()>;
 }
 
 impl<S: Source> AnySource for (S, Vec<S::State>) {
@@ -90,6 +98,10 @@ impl<S: Source> AnySource for (S, Vec<S::State>) {
 
     fn finish(&mut self, out: &mut Output) -> Result<()> {
         self.0.finish(out)
+    }
+
+    fn settle(&self, writer: &mut Writer) -> Result<()> {
+        S::settle(writer)
     }
 }
 

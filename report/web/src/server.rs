@@ -30,7 +30,10 @@ const SCRIPTS: [(&str, &str); 6] = [
     ("view.js", include_str!("../assets/view.js")),
 ];
 const HEADERS: [(&str, &str); 4] = [
-    ("Content-Security-Policy", "default-src 'self'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"),
+    (
+        "Content-Security-Policy",
+        "default-src 'self'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
+    ),
     ("Referrer-Policy", "no-referrer"),
     ("X-Content-Type-Options", "nosniff"),
     ("Cache-Control", "no-store"),
@@ -110,7 +113,9 @@ impl Viewer {
             "lanes" => json(timeline),
             "tile" => json(&timeline.tile(store, &parameters.viewport()?)?),
             "overlay" => json(&timeline.overlay(store, &parameters.viewport()?)?),
-            "event" => json(&Timeline::details(store, parameters.get("source")? as usize, parameters.get("id")?)?),
+            "event" => {
+                json(&Timeline::details(store, parameters.get("source")? as usize, parameters.get("id")?)?)
+            }
             "find" => {
                 let cursor = (parameters.get("from")?, parameters.get("source")?, parameters.get("id")?);
                 json(&timeline.find(store, &body(request)?, cursor)?)
@@ -129,12 +134,18 @@ struct Parameters<'a>(HashMap<&'a str, &'a str>);
 
 impl Parameters<'_> {
     fn get(&self, name: &str) -> Result<i64> {
-        self.0.get(name).and_then(|value| value.parse().ok()).with_context(|| format!("{name} must be an integer"))
+        self.0
+            .get(name)
+            .and_then(|value| value.parse().ok())
+            .with_context(|| format!("{name} must be an integer"))
     }
 
     fn viewport(&self) -> Result<Viewport> {
         let (start_ns, end_ns) = (self.get("from")?, self.get("to")?);
-        ensure!(end_ns.checked_sub(start_ns).is_some_and(|span_ns| span_ns > 0), "`from` must come before `to`");
+        ensure!(
+            end_ns.checked_sub(start_ns).is_some_and(|span_ns| span_ns > 0),
+            "`from` must come before `to`"
+        );
         let count = self.get("pixels")?.clamp(1, MAX_PIXELS) as usize;
         let first = self.get("lane")?.clamp(0, i32::MAX.into()) as usize;
         let lanes = first..first + self.get("lanes")?.clamp(0, MAX_LANES) as usize;

@@ -27,7 +27,9 @@ pub fn ask(store: &Store, sql: &str) -> Result<Answer> {
     let (running, ended) = channel::<()>();
     let (result, is_late) = std::thread::scope(|scope| {
         let watch = scope.spawn(move || {
-            (ended.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout)).then(|| query.interrupt()).is_some()
+            (ended.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout))
+                .then(|| query.interrupt())
+                .is_some()
         });
         let start = |columns| {
             answer.columns = columns;
@@ -45,7 +47,9 @@ pub fn ask(store: &Store, sql: &str) -> Result<Answer> {
         (result, watch.join().unwrap_or(false))
     });
     match result {
-        Err(_) if is_late => bail!("stopped after {} s; `rocprof-dist query` has no limit", TIME_LIMIT.as_secs()),
+        Err(_) if is_late => {
+            bail!("stopped after {} s; `rocprof-dist query` has no limit", TIME_LIMIT.as_secs())
+        }
         Err(error) if !answer.is_cut => Err(error),
         _ => Ok(answer),
     }

@@ -1,5 +1,6 @@
 //! Builds a store beside its final place, and moves it there only once it is whole.
 
+mod absorb;
 mod loader;
 
 use crate::rows::{Diagnostic, Name};
@@ -64,6 +65,8 @@ pub struct Writer {
     workspace: Workspace,
     path: PathBuf,
     tables: FxHashMap<TypeId, Table>,
+    /// The rows that tables had from [`absorb`](Self::absorb), before any was added.
+    absorbed_rows: HashMap<String, i64>,
     names: HashMap<Box<str>, i64>,
     interned: FxHashMap<TypeId, Box<dyn Any + Send>>,
 }
@@ -82,15 +85,18 @@ impl Writer {
         ];
         let store = Arc::new(Store::with_settings(&workspace.0.join("profile.duckdb"), &settings)?);
         let loader = Loader::start(store.database.connect()?)?;
-        let (tables, names, interned) = Default::default();
-        Ok(Self { loader, store, workspace, path: path.to_owned(), tables, names, interned })
+        let (tables, absorbed_rows, names, interned) = Default::default();
+        Ok(Self { loader, store, workspace, path: path.to_owned(), tables, absorbed_rows, names, interned })
     }
 
     /// Adds a row, and returns its id.
     #[inline]
     pub fn add<R: Row>(&mut self, row: &R) -> Result<i64> {
-        let table =
-            self.tables.entry(TypeId::of::<R>()).or_insert(Table { name: R::TABLE, rows: 0, pending: None });
+        let table = self.tables.entry(TypeId::of::<R>()).or_insert_with(|| Table {
+            name: R::TABLE,
+            rows: self.absorbed_rows.get(R::TABLE).copied().unwrap_or(0),
+            pending: None,
+        });
         let is_full = table.pending.get_or_insert_with(|| CellWriter::new(R::COLUMNS)).push(row);
         table.rows += 1;
         if is_full && let Some(cells) = table.pending.take() {
@@ -101,7 +107,8 @@ impl Writer {
 
     /// The id that the next row of a table will get.
     pub fn next_id<R: Row>(&self) -> i64 {
-        self.tables.get(&TypeId::of::<R>()).map_or(0, |table| table.rows)
+        let added = self.tables.get(&TypeId::of::<R>()).map(|table| table.rows);
+        added.or_else(|| self.absorbed_rows.get(R::TABLE).copied()).unwrap_or(0)
     }
 
     /// Adds a row unless an equal one was interned before, and returns its id.

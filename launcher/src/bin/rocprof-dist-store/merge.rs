@@ -1,12 +1,15 @@
-//! `merge`.
+//! `merge`, alone or as one task of several.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use ::merge::Part;
 use anyhow::{Context, Result, ensure};
-use job::{RunDir, State};
+use job::{Identity, RunDir, State};
 use rocprof_dist::cli::merge::Args;
 use rocprof_dist::cli::say;
+use schemas::Writer;
 
 use crate::{build, open};
 
@@ -15,15 +18,20 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return open::store(&args.run).map(|_| ExitCode::SUCCESS);
     };
     if args.summary {
-        merge(&run)?;
+        merge(&run, None)?;
     } else {
-        once_ended(&run)?;
+        take_part(&run, &Identity::from_vars(&job::process_vars))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// Sees to it that the run has a store.
 pub fn once_ended(run: &RunDir) -> Result<()> {
+    take_part(run, &Identity::alone())
+}
+
+/// Each task builds a part, and the last to finish joins them, so that none waits for another.
+fn take_part(run: &RunDir, task: &Identity) -> Result<()> {
     if run.profile().exists() {
         return Ok(());
     }
@@ -32,16 +40,35 @@ pub fn once_ended(run: &RunDir) -> Result<()> {
         run.state() == State::Ended,
         "{path} is still being recorded; wait for the job, or watch it with `rocprof-dist top {path}`"
     );
-    merge(run)
+    let shards = run.all_rendezvous().len().max(1) as u32;
+    let count = task.size.unwrap_or(1).clamp(1, shards);
+    if task.rank >= count {
+        return Ok(());
+    }
+    if count == 1 {
+        return merge(run, None);
+    }
+    let part_file = |index: u32| run.recording().join(format!("part-{index}-of-{count}.duckdb"));
+    if !part_file(task.rank).exists() {
+        let mut writer = Writer::create(&part_file(task.rank))?;
+        ::merge::load(run, Part { index: task.rank, count }, &mut writer, &|_, _| {})?;
+        writer.finish()?;
+    }
+    let parts: Vec<PathBuf> = (0..count).map(part_file).collect();
+    if parts.iter().all(|part| part.exists()) { merge(run, Some(&parts)) } else { Ok(()) }
 }
 
-fn merge(run: &RunDir) -> Result<()> {
+fn merge(run: &RunDir, parts: Option<&[PathBuf]>) -> Result<()> {
     let _turn = wait_for_turn(run)?;
     if run.profile().exists() {
         return Ok(());
     }
     build::store(&run.profile(), |writer, progress| {
-        ::merge::load(run, ::merge::Part::WHOLE, writer, &|done, total| progress.set(done, total))
+        let progress = |done, total| progress.set(done, total);
+        match parts {
+            Some(parts) => ::merge::join(run, parts, writer, &progress),
+            None => ::merge::load(run, Part::WHOLE, writer, &progress),
+        }
     })?;
     if let Err(error) = run.remove_recording() {
         say(&format!("merged, but cannot remove {}: {error}", run.recording().display()));

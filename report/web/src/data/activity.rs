@@ -32,22 +32,31 @@ fn covered(store: &Store, bins: Bins, sql: &str) -> Result<Activity> {
     let processes: Vec<Process> = store.table()?;
     let mut busy: Vec<Vec<f32>> = vec![Vec::new(); processes.len()];
     store.each(sql, &[], |(process, start_ns, duration_ns, between_ns): (i64, i64, Option<i64>, i64)| {
-        if let (Some(shares), Some(facts)) = (busy.get_mut(process as usize), processes.get(process as usize)) {
+        if let (Some(shares), Some(facts)) = (busy.get_mut(process as usize), processes.get(process as usize))
+        {
             shares.resize(bins.count, 0.0);
             let busy_ns = duration_ns.unwrap_or(facts.end_ns.unwrap_or(bins.end_ns).saturating_sub(start_ns));
-            bins.spread(shares, start_ns, start_ns.saturating_add(busy_ns).saturating_add(between_ns), busy_ns);
+            bins.spread(
+                shares,
+                start_ns,
+                start_ns.saturating_add(busy_ns).saturating_add(between_ns),
+                busy_ns,
+            );
         }
         Ok(())
     })?;
 
-    let mut unknown: Vec<Vec<(i64, i64)>> = processes.iter().map(|process| unborn_and_gone(process, bins)).collect();
+    let mut unknown: Vec<Vec<(i64, i64)>> =
+        processes.iter().map(|process| unborn_and_gone(process, bins)).collect();
     for gap in store.table::<Gap>()? {
         if let Some(spans) = unknown.get_mut(gap.process as usize) {
- spans.push((gap.start_ns, gap.end_ns.unwrap_or(bins.end_ns)));
-}
+            spans.push((gap.start_ns, gap.end_ns.unwrap_or(bins.end_ns)));
+        }
     }
     let mut activity = Activity::new();
-    for ((process, busy), unknown) in processes.iter().zip(busy).zip(unknown).filter(|((_, busy), _)| !busy.is_empty()) {
+    for ((process, busy), unknown) in
+        processes.iter().zip(busy).zip(unknown).filter(|((_, busy), _)| !busy.is_empty())
+    {
         let mut missing = vec![0.0; bins.count];
         for (start_ns, end_ns) in unknown {
             bins.spread(&mut missing, start_ns, end_ns, end_ns.saturating_sub(start_ns));

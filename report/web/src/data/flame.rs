@@ -51,8 +51,11 @@ impl Stacks {
 
     /// Outermost first, from `main` down to the MPI function if there are such.
     fn stack(&self, leaf: i64) -> Vec<&str> {
-        let frames = std::iter::successors(self.frames.get(leaf as usize), |frame| self.frames.get(frame.caller? as usize));
-        let functions = frames.take(self.frames.len()).filter_map(|frame| self.functions.get(frame.call_site as usize));
+        let frames = std::iter::successors(self.frames.get(leaf as usize), |frame| {
+            self.frames.get(frame.caller? as usize)
+        });
+        let functions =
+            frames.take(self.frames.len()).filter_map(|frame| self.functions.get(frame.call_site as usize));
         let mut stack: Vec<&str> = functions.map(String::as_str).collect();
         stack.reverse();
         stack.dedup();

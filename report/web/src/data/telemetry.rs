@@ -21,7 +21,9 @@ pub struct Point {
 
 pub fn band(store: &Store, name: &str, bins: Bins) -> Result<Option<Band>> {
     let sql = "SELECT min(unit), count(*) FROM raw.series WHERE name = ?";
-    let (Some(unit), sources) = store.one::<(Option<String>, i64)>(sql, &[name.into()])? else { return Ok(None) };
+    let (Some(unit), sources) = store.one::<(Option<String>, i64)>(sql, &[name.into()])? else {
+        return Ok(None);
+    };
     // Each source gives one value to a bin, which is made wide enough to hold a reading of each.
     let sql = "WITH chosen AS (
                    FROM raw.readings WHERE series IN (SELECT rowid FROM raw.series WHERE name = $1)
@@ -33,6 +35,7 @@ pub fn band(store: &Store, name: &str, bins: Bins) -> Result<Option<Band>> {
                SELECT avg(time_ns), min(value), avg(value), max(value) FROM means GROUP BY bin ORDER BY bin";
     let parameters = [name.into(), bins.start_ns.into(), bins.end_ns.into(), (bins.count as i64).into()];
     let rows: Vec<(f64, f64, f64, f64)> = store.all(sql, &parameters)?;
-    let points: Vec<Point> = rows.into_iter().map(|(time_ns, min, mean, max)| Point { time_ns, min, mean, max }).collect();
+    let points: Vec<Point> =
+        rows.into_iter().map(|(time_ns, min, mean, max)| Point { time_ns, min, mean, max }).collect();
     Ok((points.len() > 1).then_some(Band { unit, sources, points }))
 }

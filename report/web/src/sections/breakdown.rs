@@ -20,8 +20,12 @@ const HOST_PARTS: [(Ink, &str); 4] = [
     (Ink::Wait, "waiting for other ranks"),
     (Ink::Transfer, "transferring in MPI"),
 ];
-const GPU_PARTS: [(Ink, &str); 4] =
-    [(Ink::Gpu, "computing"), (Ink::Copy, "only copying"), (Ink::Wait, "only communicating"), (Ink::Idle, "idle")];
+const GPU_PARTS: [(Ink, &str); 4] = [
+    (Ink::Gpu, "computing"),
+    (Ink::Copy, "only copying"),
+    (Ink::Wait, "only communicating"),
+    (Ink::Idle, "idle"),
+];
 
 /// A rank and the nanoseconds of each part.
 type Split = (i32, [i64; 4]);
@@ -29,9 +33,11 @@ type Split = (i32, [i64; 4]);
 pub fn render(context: &Context) -> Result<Option<Markup>> {
     let analysis = context.analysis;
     let hosts = analysis.ranks.iter().filter(|rank| rank.mpi_ns.is_some());
-    let hosts: Vec<Split> = hosts.map(|r| (r.rank, [r.compute_ns, r.gpu_wait_ns, r.wait_ns, r.transfer_ns])).collect();
+    let hosts: Vec<Split> =
+        hosts.map(|r| (r.rank, [r.compute_ns, r.gpu_wait_ns, r.wait_ns, r.transfer_ns])).collect();
     let gpus = analysis.gpu.iter().flat_map(|gpu| &gpu.ranks);
-    let gpus: Vec<Split> = gpus.map(|g| (g.rank, [g.compute_ns, g.exposed_copy_ns, g.exposed_comm_ns, g.idle_ns])).collect();
+    let gpus: Vec<Split> =
+        gpus.map(|g| (g.rank, [g.compute_ns, g.exposed_copy_ns, g.exposed_comm_ns, g.idle_ns])).collect();
     let hidden = analysis.gpu.as_ref().and_then(|gpu| gpu.hidden_communication);
     if hosts.is_empty() && gpus.is_empty() {
         return Ok(None);
@@ -56,7 +62,8 @@ fn stacked(context: &Context, splits: &[Split], parts: [(Ink, &str); 4]) -> Resu
     if splits.len() > MAX_BARS {
         return Ok(html! { (columns(splits, parts.map(|(ink, _)| ink), longest_ns)?) (legend) });
     }
-    let hosts: HashMap<i32, &str> = context.analysis.ranks.iter().map(|rank| (rank.rank, rank.host.as_str())).collect();
+    let hosts: HashMap<i32, &str> =
+        context.analysis.ranks.iter().map(|rank| (rank.rank, rank.host.as_str())).collect();
     Ok(html! {
         table.bars {
             @for (rank, times) in splits {
@@ -80,13 +87,20 @@ fn stacked(context: &Context, splits: &[Split], parts: [(Ink, &str); 4]) -> Resu
 
 fn columns(splits: &[Split], inks: [Ink; 4], longest_ns: f64) -> Result<Markup> {
     let per_column = splits.len().div_ceil(MAX_COLUMNS);
-    let title = if per_column > 1 { format!("rank (each column shows the busiest of {per_column})") } else { "rank".into() };
-    let rank_at = |place: &f64| splits.get(*place as usize).map_or(String::new(), |(rank, _)| rank.to_string());
+    let title = if per_column > 1 {
+        format!("rank (each column shows the busiest of {per_column})")
+    } else {
+        "rank".into()
+    };
+    let rank_at =
+        |place: &f64| splits.get(*place as usize).map_or(String::new(), |(rank, _)| rank.to_string());
     let x = Axis { range: 0.0..splits.len() as f64, title: &title, label: &rank_at };
     let y = Axis { range: chart::up_to(longest_ns), title: "", label: &chart::duration_label };
     chart::draw(chart::WIDE, x, y, |plot| {
         for (left, group) in (0..).step_by(per_column).zip(splits.chunks(per_column)) {
-            let Some((_, times)) = group.iter().max_by_key(|(_, times)| times[0] + times[1]) else { continue };
+            let Some((_, times)) = group.iter().max_by_key(|(_, times)| times[0] + times[1]) else {
+                continue;
+            };
             let (left, right, mut base) = (left as f64, (left + group.len()) as f64, 0.0);
             plot.draw_series(times.iter().zip(inks).map(|(&time_ns, ink)| {
                 base += time_ns as f64;

@@ -61,7 +61,12 @@ fn measurements(finding: &Finding) -> Markup {
     }
 }
 
-fn flames(context: &Context, stacks: &Stacks, ranks: [(&str, Option<i32>); 2], suspect: Option<&str>) -> Result<Option<Markup>> {
+fn flames(
+    context: &Context,
+    stacks: &Stacks,
+    ranks: [(&str, Option<i32>); 2],
+    suspect: Option<&str>,
+) -> Result<Option<Markup>> {
     let mut trees = Vec::new();
     for (role, rank) in ranks {
         if let Some(rank) = rank {

@@ -20,7 +20,8 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
     ];
     let ranks_per_row = context.analysis.ranks.len().div_ceil(MAX_ROWS).max(1);
     let drawn = maps.iter().filter(|(_, activity)| !activity.is_empty());
-    let drawn: Vec<_> = drawn.map(|(title, activity)| (title, map(context, activity, bins, ranks_per_row))).collect();
+    let drawn: Vec<_> =
+        drawn.map(|(title, activity)| (title, map(context, activity, bins, ranks_per_row))).collect();
     Ok((!drawn.is_empty() && !context.analysis.hosts.is_empty()).then(|| html! {
         p.note {
             "A row that stays bright while the others go dark is the one that they wait for."
@@ -33,7 +34,8 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
 
 fn map(context: &Context, activity: &Activity, bins: Bins, ranks_per_row: usize) -> Grid {
     let hosts = &context.analysis.hosts;
-    let by_host: Vec<(&str, i32)> = hosts.iter().flat_map(|host| host.ranks.iter().map(|&rank| (host.host.as_str(), rank))).collect();
+    let by_host: Vec<(&str, i32)> =
+        hosts.iter().flat_map(|host| host.ranks.iter().map(|&rank| (host.host.as_str(), rank))).collect();
     let (mut rows, mut cells, mut groups) = (Vec::new(), Vec::new(), Vec::<(usize, String)>::new());
     for members in by_host.chunks(ranks_per_row) {
         let host = units::shortened(&text(members[0].0), 20);
@@ -47,6 +49,7 @@ fn map(context: &Context, activity: &Activity, bins: Bins, ranks_per_row: usize)
         cells.extend((0..bins.count).map(|bin| grid::level(busiest(bin).map(Into::into))));
     }
     let time = |bin| units::duration(bins.start_ns + (bin as f64 * bins.width_ns()) as i64);
-    let (columns, levels) = ((0..bins.count).map(time).collect(), grid::levels(|share| format!("{:.0} %", share * 100.0)));
+    let (columns, levels) =
+        ((0..bins.count).map(time).collect(), grid::levels(|share| format!("{:.0} %", share * 100.0)));
     Grid { rows, columns, levels, cells, groups, is_square: false, no_value: "not recorded" }
 }

@@ -32,9 +32,15 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
     })?;
 
     let last_rank = f64::from(context.analysis.ranks.last().map_or(0, |rank| rank.rank));
-    let y = Axis { range: -0.5 - last_rank / 40.0..last_rank * 1.025 + 0.5, title: "busiest rank", label: &whole };
+    let y = Axis {
+        range: -0.5 - last_rank / 40.0..last_rank * 1.025 + 0.5,
+        title: "busiest rank",
+        label: &whole,
+    };
     let who = chart::draw(chart::HALF, x(), y, |plot| {
-        let dot = |step: &Step| Circle::new((step.first as f64, step.slowest_rank.into()), 3, Ink::Wait.colour().filled());
+        let dot = |step: &Step| {
+            Circle::new((step.first as f64, step.slowest_rank.into()), 3, Ink::Wait.colour().filled())
+        };
         Ok(plot.draw_series(steps.iter().map(dot)).map(drop)?)
     })?;
     Ok(Some(html! {

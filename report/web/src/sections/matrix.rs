@@ -19,8 +19,13 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
     let grid = Grid {
         rows: (0..side as i64).map(|cell| format!("from {}", members(cell))).collect(),
         columns: (0..side as i64).map(|cell| format!("to {}", members(cell))).collect(),
-        levels: grid::levels(|share| format!("~{}", units::bytes((least * (most / least).powf(share)).round() as i64))),
-        cells: bytes.iter().map(|sent| grid::level(sent.map(|sent| (sent.max(1.0) / least).log(most / least)))).collect(),
+        levels: grid::levels(|share| {
+            format!("~{}", units::bytes((least * (most / least).powf(share)).round() as i64))
+        }),
+        cells: bytes
+            .iter()
+            .map(|sent| grid::level(sent.map(|sent| (sent.max(1.0) / least).log(most / least))))
+            .collect(),
         groups: Vec::new(),
         is_square: true,
         no_value: "no message",

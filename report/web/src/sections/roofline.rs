@@ -16,11 +16,17 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
         return Ok(None);
     }
     let scope = &context.analysis.scope;
-    let options = metrics::Options { top: Some(MAX_KERNELS), from_ns: scope.from_ns, to_ns: scope.to_ns, ..Default::default() };
+    let options = metrics::Options {
+        top: Some(MAX_KERNELS),
+        from_ns: scope.from_ns,
+        to_ns: scope.to_ns,
+        ..Default::default()
+    };
     // A narrowed report may hold no kernel at all.
     let Ok(measured) = metrics::analyse(context.store, &options) else { return Ok(None) };
     let kernels = measured.kernels.iter().filter_map(|kernel| Some((kernel, kernel.profiles.first()?)));
-    let mut kernels: Vec<(&Kernel, &Profile)> = kernels.filter(|(_, profile)| profile.roofline.limit.is_some()).collect();
+    let mut kernels: Vec<(&Kernel, &Profile)> =
+        kernels.filter(|(_, profile)| profile.roofline.limit.is_some()).collect();
     let Some(&(_, first)) = kernels.first() else { return Ok(None) };
     kernels.retain(|(_, profile)| profile.gpu == first.gpu);
     Ok(Some(html! {
@@ -68,18 +74,24 @@ fn label(value: &f64) -> String {
 }
 
 fn picture(kernels: &[(&Kernel, &Profile)], roofs: &[Roof]) -> Result<Option<Markup>> {
-    let points: Vec<(usize, (f64, f64))> = (1..).zip(kernels).filter_map(|(number, (_, profile))| Some((number, point(profile)?))).collect();
+    let points: Vec<(usize, (f64, f64))> =
+        (1..).zip(kernels).filter_map(|(number, (_, profile))| Some((number, point(profile)?))).collect();
     let is_used = |name: &str| {
         let all = kernels.iter().flat_map(|(_, profile)| &profile.roofline.roofs);
         all.filter(|roof| roof.name == name).any(|roof| roof.achieved.is_some_and(|rate| rate > 0.0))
     };
     let ceiling = |roof: &Roof| roof.ceiling.filter(|ceiling| ceiling.is_normal() && *ceiling > 0.0);
     let flat = roofs.iter().filter(|roof| roof.kind == RoofKind::Compute && is_used(roof.name));
-    let mut flat: Vec<(String, f64)> = flat.filter_map(|roof| Some((roof.name.into(), ceiling(roof)?))).collect();
+    let mut flat: Vec<(String, f64)> =
+        flat.filter_map(|roof| Some((roof.name.into(), ceiling(roof)?))).collect();
     flat.sort_by(|a, b| b.1.total_cmp(&a.1));
     // Roofs that nearly coincide share a line, so that their names stay readable.
-    flat.dedup_by(|lower, upper| (lower.1 * 1.5 > upper.1).then(|| upper.0 += &format!(", {}", lower.0)).is_some());
-    let (Some(bandwidth), Some(&(_, peak)), false) = (hbm(roofs).and_then(ceiling), flat.first(), points.is_empty()) else {
+    flat.dedup_by(|lower, upper| {
+        (lower.1 * 1.5 > upper.1).then(|| upper.0 += &format!(", {}", lower.0)).is_some()
+    });
+    let (Some(bandwidth), Some(&(_, peak)), false) =
+        (hbm(roofs).and_then(ceiling), flat.first(), points.is_empty())
+    else {
         return Ok(None);
     };
 
@@ -93,14 +105,19 @@ fn picture(kernels: &[(&Kernel, &Profile)], roofs: &[Roof]) -> Result<Option<Mar
     chart::draw((chart::WIDE.0, 380), x, y, |plot| {
         plot.draw_series(LineSeries::new([(left, left * bandwidth), (peak / bandwidth, peak)], roof))?;
         let slope_name = format!("HBM, {} GB/s", label(&bandwidth));
-        plot.draw_series([EmptyElement::at((left * 2.0, left * 2.0 * bandwidth)) + Text::new(slope_name, (-30, -44), font.clone())])?;
+        plot.draw_series([EmptyElement::at((left * 2.0, left * 2.0 * bandwidth))
+            + Text::new(slope_name, (-30, -44), font.clone())])?;
         for (name, ceiling) in &flat {
             plot.draw_series(LineSeries::new([(ceiling / bandwidth, *ceiling), (right, *ceiling)], roof))?;
             let offset = (-7 * name.len() as i32, -15);
-            plot.draw_series([EmptyElement::at((right, *ceiling)) + Text::new(name.clone(), offset, font.clone())])?;
+            plot.draw_series([
+                EmptyElement::at((right, *ceiling)) + Text::new(name.clone(), offset, font.clone())
+            ])?;
         }
         plot.draw_series(points.iter().map(|&(number, place)| {
-            EmptyElement::at(place) + Circle::new((0, 0), 5, Ink::Wait.colour().filled()) + Text::new(number.to_string(), (8, -5), font.clone())
+            EmptyElement::at(place)
+                + Circle::new((0, 0), 5, Ink::Wait.colour().filled())
+                + Text::new(number.to_string(), (8, -5), font.clone())
         }))?;
         Ok(())
     })

@@ -17,7 +17,15 @@ struct Row {
 
 pub fn kernels(context: &Context) -> Result<Option<Markup>> {
     let kernels = context.analysis.gpu.iter().flat_map(|gpu| &gpu.kernels);
-    Ok(table("Kernel", kernels.map(|k| Row { name: units::short_name(&k.name), full_name: k.name.clone(), count: k.calls, time: k.time })))
+    Ok(table(
+        "Kernel",
+        kernels.map(|k| Row {
+            name: units::short_name(&k.name),
+            full_name: k.name.clone(),
+            count: k.calls,
+            time: k.time,
+        }),
+    ))
 }
 
 pub fn calls(context: &Context) -> Result<Option<Markup>> {

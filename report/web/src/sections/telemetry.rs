@@ -35,9 +35,23 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
 
 fn picture(context: &Context, Band { unit, points, .. }: &Band) -> Result<Markup> {
     let window = &context.analysis.window;
-    let label = |value: &f64| if unit == "B" { units::bytes(*value as i64) } else { format!("{} {}", (value * 10.0).round() / 10.0, text(unit)) };
-    let x = Axis { range: window.start_ns as f64..window.end_ns as f64, title: "", label: &chart::duration_label };
-    let y = Axis { range: chart::up_to(points.iter().fold(0.0, |most, point| point.max.max(most))), title: "", label: &label };
+    let label = |value: &f64| {
+        if unit == "B" {
+            units::bytes(*value as i64)
+        } else {
+            format!("{} {}", (value * 10.0).round() / 10.0, text(unit))
+        }
+    };
+    let x = Axis {
+        range: window.start_ns as f64..window.end_ns as f64,
+        title: "",
+        label: &chart::duration_label,
+    };
+    let y = Axis {
+        range: chart::up_to(points.iter().fold(0.0, |most, point| point.max.max(most))),
+        title: "",
+        label: &label,
+    };
     let line = |value: fn(&Point) -> f64| points.iter().map(move |point| (point.time_ns, value(point)));
     chart::draw(chart::HALF, x, y, |plot| {
         let outline: Vec<_> = line(|point| point.max).chain(line(|point| point.min).rev()).collect();

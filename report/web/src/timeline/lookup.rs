@@ -36,19 +36,35 @@ impl Timeline {
         let (mut count, mut candidates) = (0, Vec::new());
         for (source, table) in EVENT_TABLES.iter().enumerate() {
             let matches = format!("FROM raw.{} WHERE name IN ({names})", table.name);
-            let is_later = format!("(start_ns > {after_ns} OR start_ns = {after_ns} AND ({source}, rowid) > ({after_source}, {after_id}))");
+            let is_later = format!(
+                "(start_ns > {after_ns} OR start_ns = {after_ns} AND ({source}, rowid) > ({after_source}, {after_id}))"
+            );
             let sql = format!("SELECT count(*), min(start_ns) FILTER ({is_later}), min(start_ns) {matches}");
             let (found, next_ns, first_ns): (i64, Option<i64>, Option<i64>) = store.one(&sql, &[])?;
             count += found;
-            candidates.extend(next_ns.map(|start_ns| (false, start_ns, source, format!("{matches} AND {is_later}"))));
+            candidates.extend(
+                next_ns.map(|start_ns| (false, start_ns, source, format!("{matches} AND {is_later}"))),
+            );
             candidates.extend(first_ns.map(|start_ns| (true, start_ns, source, matches)));
         }
         let Some((_, start_ns, source, matches)) = candidates.into_iter().min() else { return Ok(None) };
         let EventTable { lane, end_ns, .. } = &EVENT_TABLES[source];
-        let sql = format!("SELECT rowid, process, {lane}, {end_ns} {matches} AND start_ns = {start_ns} ORDER BY rowid LIMIT 1");
+        let sql = format!(
+            "SELECT rowid, process, {lane}, {end_ns} {matches} AND start_ns = {start_ns} ORDER BY rowid LIMIT 1"
+        );
         let (id, process, key, end_ns): (i64, i64, i64, Option<i64>) = store.one(&sql, &[])?;
-        let lane = self.lanes.iter().position(|lane| (lane.process, lane.source, lane.key) == (process, source, key));
-        Ok(lane.map(|lane| Found { count, lane, source, id, start_ns, end_ns: end_ns.unwrap_or(self.lanes[lane].end_ns) }))
+        let lane = self
+            .lanes
+            .iter()
+            .position(|lane| (lane.process, lane.source, lane.key) == (process, source, key));
+        Ok(lane.map(|lane| Found {
+            count,
+            lane,
+            source,
+            id,
+            start_ns,
+            end_ns: end_ns.unwrap_or(self.lanes[lane].end_ns),
+        }))
     }
 
     /// The labels and values to show for an event.

@@ -68,31 +68,44 @@ pub struct Viewport {
 impl Timeline {
     pub fn load(store: &Store) -> Result<Self> {
         let processes: Vec<Process> = store.table()?;
-        let sql = "SELECT coalesce(min(start_ns), 0), coalesce(max(coalesce(end_ns, start_ns)), 0) FROM raw.blocks";
+        let sql =
+            "SELECT coalesce(min(start_ns), 0), coalesce(max(coalesce(end_ns, start_ns)), 0) FROM raw.blocks";
         let (start_ns, last_ns): (i64, i64) = store.one(sql, &[])?;
         let mut lanes = BTreeMap::new();
         let mut end_ns = last_ns.max(start_ns.saturating_add(1));
         store.each("FROM raw.blocks", &[], |block: Block| {
             let source = block.source as usize;
-            let Some(process) = processes.get(block.process as usize).filter(|_| source < EVENT_TABLES.len()) else { return Ok(()) };
-            let lane = lanes.entry((process.rank, block.process, source, block.lane)).or_insert_with(|| Lane {
-                rank: process.rank,
-                host: text(process.host.as_deref().unwrap_or_default()),
-                label: ["regions", "MPI", "runtime", "GPU"][source].into(),
-                source,
-                process: block.process,
-                key: block.lane,
-                end_ns: process.end_ns.unwrap_or(last_ns),
-                blocks: Vec::new(),
-            });
+            let Some(process) = processes.get(block.process as usize).filter(|_| source < EVENT_TABLES.len())
+            else {
+                return Ok(());
+            };
+            let lane =
+                lanes.entry((process.rank, block.process, source, block.lane)).or_insert_with(|| Lane {
+                    rank: process.rank,
+                    host: text(process.host.as_deref().unwrap_or_default()),
+                    label: ["regions", "MPI", "runtime", "GPU"][source].into(),
+                    source,
+                    process: block.process,
+                    key: block.lane,
+                    end_ns: process.end_ns.unwrap_or(last_ns),
+                    blocks: Vec::new(),
+                });
             let Block { chunk, start_ns, busy_ns, .. } = block;
-            let summary = Summary { chunk, start_ns, end_ns: block.end_ns.unwrap_or(lane.end_ns.max(last_ns)), busy_ns };
+            let summary = Summary {
+                chunk,
+                start_ns,
+                end_ns: block.end_ns.unwrap_or(lane.end_ns.max(last_ns)),
+                busy_ns,
+            };
             end_ns = end_ns.max(summary.end_ns);
             lane.blocks.push(summary);
             Ok(())
         })?;
         let mut lanes: Vec<Lane> = lanes.into_values().collect();
-        for alike in lanes.chunk_by_mut(|a, b| (a.rank, a.source) == (b.rank, b.source)).filter(|alike| alike.len() > 1) {
+        for alike in lanes
+            .chunk_by_mut(|a, b| (a.rank, a.source) == (b.rank, b.source))
+            .filter(|alike| alike.len() > 1)
+        {
             (1..).zip(alike).for_each(|(number, lane)| lane.label += &format!(" {number}"));
         }
         Ok(Self { start_ns, end_ns, lanes, names: store.names()? })

@@ -32,7 +32,9 @@ impl Timeline {
         let mut overlay = Overlay { path: self.path(store, viewport)?, ..Overlay::default() };
         let tile = self.tile(store, viewport)?;
         let mut calls: FxHashMap<i64, (usize, Event)> = FxHashMap::default();
-        for ((index, _), strip) in self.visible(viewport).zip(&tile.strips).filter(|((_, lane), _)| lane.source == MPI) {
+        for ((index, _), strip) in
+            self.visible(viewport).zip(&tile.strips).filter(|((_, lane), _)| lane.source == MPI)
+        {
             overlay.hides_arrows |= !strip.shading.is_empty();
             calls.extend(strip.events.iter().map(|&call| (call.id, (index, call))));
         }
@@ -40,12 +42,20 @@ impl Timeline {
             return Ok(overlay);
         }
         let ids = [Vec::from_iter(calls.keys().map(i64::to_string)).join(",").as_str().into()];
-        store.each(&format!("SELECT call, wait_ns FROM raw.waits WHERE call IN {IDS}"), &ids, |(id, wait_ns): (i64, i64)| {
-            overlay.waits.extend(calls.get(&id).map(|&(lane, call)| (lane, call.start_ns, call.start_ns + wait_ns)));
-            Ok(())
-        })?;
+        store.each(
+            &format!("SELECT call, wait_ns FROM raw.waits WHERE call IN {IDS}"),
+            &ids,
+            |(id, wait_ns): (i64, i64)| {
+                overlay.waits.extend(
+                    calls.get(&id).map(|&(lane, call)| (lane, call.start_ns, call.start_ns + wait_ns)),
+                );
+                Ok(())
+            },
+        )?;
         if !overlay.hides_arrows {
-            let sql = format!("SELECT send_call, receive_call FROM raw.messages WHERE send_call IN {IDS} AND receive_call IN {IDS}");
+            let sql = format!(
+                "SELECT send_call, receive_call FROM raw.messages WHERE send_call IN {IDS} AND receive_call IN {IDS}"
+            );
             store.each(&sql, &ids, |(send, receive): (i64, i64)| {
                 if let (Some((from, send)), Some((to, receive))) = (calls.get(&send), calls.get(&receive)) {
                     overlay.arrows.push(((*from, send.start_ns), (*to, receive.end_ns)));
@@ -72,14 +82,18 @@ impl Timeline {
         let mut shares: BTreeMap<usize, Vec<f32>> = BTreeMap::new();
         let sql = "SELECT process, gpu_op IS NOT NULL, start_ns, duration_ns FROM raw.critical_path
                    WHERE start_ns <= ? AND start_ns + duration_ns >= ?";
-        store.each(sql, &[pixels.end_ns.into(), pixels.start_ns.into()], |piece: (i64, bool, i64, i64)| {
-            let (process, is_gpu, start_ns, duration_ns) = piece;
-            if let Some(&lane) = lanes.get(&(process, is_gpu)) {
-                let shares = shares.entry(lane).or_insert_with(|| vec![0.0; pixels.count]);
-                pixels.spread(shares, start_ns, start_ns + duration_ns, duration_ns);
-            }
-            Ok(())
-        })?;
+        store.each(
+            sql,
+            &[pixels.end_ns.into(), pixels.start_ns.into()],
+            |piece: (i64, bool, i64, i64)| {
+                let (process, is_gpu, start_ns, duration_ns) = piece;
+                if let Some(&lane) = lanes.get(&(process, is_gpu)) {
+                    let shares = shares.entry(lane).or_insert_with(|| vec![0.0; pixels.count]);
+                    pixels.spread(shares, start_ns, start_ns + duration_ns, duration_ns);
+                }
+                Ok(())
+            },
+        )?;
         let time_ns = |pixel: usize| pixels.start_ns + (pixel as f64 * pixels.width_ns()) as i64;
         let mut spans = Vec::new();
         for (lane, shares) in shares {

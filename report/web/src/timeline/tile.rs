@@ -51,11 +51,18 @@ pub struct Tile {
 impl Strip {
     fn shade(&mut self, viewport: &Viewport, start_ns: i64, end_ns: i64, busy_ns: i64) {
         self.shares.resize(viewport.pixels.count, 0.0);
-        viewport.pixels.spread(&mut self.shares, start_ns, end_ns.max(start_ns.saturating_add(1)), busy_ns.max(1));
+        viewport.pixels.spread(
+            &mut self.shares,
+            start_ns,
+            end_ns.max(start_ns.saturating_add(1)),
+            busy_ns.max(1),
+        );
     }
 
     fn add(&mut self, viewport: &Viewport, event: Event, min_ns: i64) {
-        if event.end_ns.saturating_sub(event.start_ns) >= min_ns && self.events.len() < MAX_EVENTS_PER_PIXEL * viewport.pixels.count {
+        if event.end_ns.saturating_sub(event.start_ns) >= min_ns
+            && self.events.len() < MAX_EVENTS_PER_PIXEL * viewport.pixels.count
+        {
             self.events.push(event);
         } else if self.shares.is_empty() && self.narrow.len() < viewport.pixels.count / 4 {
             self.narrow.push(event);
@@ -95,7 +102,9 @@ impl Timeline {
     fn fill(&self, store: &Store, viewport: &Viewport, source: usize, strips: &mut [Strip]) -> Result<()> {
         let pixels = viewport.pixels;
         let is_seen = |start_ns: i64, end_ns: i64| end_ns >= pixels.start_ns && start_ns <= pixels.end_ns;
-        let lanes = || self.visible(viewport).map(|(_, lane)| lane).enumerate().filter(|(_, lane)| lane.source == source);
+        let lanes = || {
+            self.visible(viewport).map(|(_, lane)| lane).enumerate().filter(|(_, lane)| lane.source == source)
+        };
         let blocks = || {
             let all = lanes().flat_map(|(slot, lane)| lane.blocks.iter().map(move |block| (slot, block)));
             all.filter(|(_, block)| is_seen(block.start_ns, block.end_ns))
@@ -109,7 +118,8 @@ impl Timeline {
             strips[slot].shade(viewport, block.start_ns, block.end_ns, block.busy_ns);
         }
 
-        let slots: FxHashMap<(i64, i64), (usize, i64)> = lanes().map(|(slot, lane)| ((lane.process, lane.key), (slot, lane.end_ns))).collect();
+        let slots: FxHashMap<(i64, i64), (usize, i64)> =
+            lanes().map(|(slot, lane)| ((lane.process, lane.key), (slot, lane.end_ns))).collect();
         let min_ns = (EVENT_PIXELS * pixels.width_ns()) as i64;
         let EventTable { name, lane, end_ns } = &EVENT_TABLES[source];
         let chunks = Vec::from_iter(chunks);
@@ -125,7 +135,9 @@ impl Timeline {
                 while wanted.first().is_some_and(|&chunk| chunk < id / CHUNK_ROWS) {
                     wanted = &wanted[1..];
                 }
-                if wanted.first() == Some(&(id / CHUNK_ROWS)) && let Some(&(slot, last_ns)) = slots.get(&(process, key)) {
+                if wanted.first() == Some(&(id / CHUNK_ROWS))
+                    && let Some(&(slot, last_ns)) = slots.get(&(process, key))
+                {
                     let end_ns = end_ns.unwrap_or(last_ns).max(start_ns);
                     if is_seen(start_ns, end_ns) {
                         let busy_ns = busy_ns.unwrap_or(end_ns - start_ns);
