@@ -3,11 +3,13 @@ CARGO ?= cargo
 # The planted timings need the cores to themselves.
 TEST_FLAGS ?= --test-threads=1
 
+# The example needs an MPI, so it stands outside the workspace.
+example = --manifest-path examples/mpi/Cargo.toml
 tracked = $(shell git ls-files $(1))
 scripts = $(shell git grep -lE '^\#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.rs' ':!*.md')
 node_tools = $(CURDIR)/target/node/node_modules/.bin
 
-.PHONY: slurm-plugin install-slurm-plugin build install dist test test-full lint bench
+.PHONY: slurm-plugin install-slurm-plugin build install dist example demo demo-cluster test test-full lint bench
 
 build:
 	scripts/setup build
@@ -26,7 +28,20 @@ install-slurm-plugin:
 dist: build
 	scripts/dist
 
-test:
+example:
+	scripts/setup demo
+	$(CARGO) build --locked $(example) --target-dir target
+
+# An imbalanced MPI + OpenCL job, its report, and its fix.
+demo: build example
+	examples/mpi/demo machine target/release
+
+# The same under Slurm, on four hosts made of namespaces. Needs root.
+demo-cluster: build example
+	scripts/setup demo-cluster
+	examples/mpi/demo cluster target/release
+
+test: example
 	scripts/setup test
 	$(CARGO) build --locked --workspace --bins --tests
 	$(CARGO) test --locked --workspace --no-fail-fast -- $(TEST_FLAGS)
@@ -40,6 +55,8 @@ lint:
 	scripts/setup test
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) fmt $(example) --check
+	$(CARGO) clippy --locked $(example) --target-dir target -- -D warnings
 	shellcheck $(scripts)
 	target/venv/bin/ruff check --no-cache .
 	cd report/web/assets && $(node_tools)/biome ci . && $(node_tools)/tsc -p .

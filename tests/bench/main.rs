@@ -2,6 +2,7 @@
 
 mod agent;
 mod clocks;
+mod opencl;
 mod scale;
 
 use support::Table;
@@ -13,6 +14,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("agent", agent::run),
     ("clocks", clocks::run),
     ("scale", scale::run),
+    ("opencl", opencl::run),
 ];
 
 fn main() {

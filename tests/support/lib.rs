@@ -2,6 +2,7 @@
 
 mod cluster;
 mod command;
+pub mod opencl;
 mod paths;
 mod run;
 mod table;

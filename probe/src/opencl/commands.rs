@@ -27,8 +27,8 @@ pub enum Size {
 /// # Safety
 /// The array has `count` entries.
 unsafe fn sizes(array: Word, count: usize, absent: usize) -> [usize; 3] {
-    // SAFETY: it stays below the count.
     std::array::from_fn(|at| {
+        // SAFETY: it stays below the count.
         if array != 0 && at < count { unsafe { *(array as *const usize).add(at) } } else { absent }
     })
 }

@@ -113,12 +113,11 @@ pub fn describe(call: Call) -> Word {
         call.arguments[2..].fill(0);
         let status = call.forward();
         let bytes = Vec::from_iter(asked_for.iter().flat_map(|word| word.to_ne_bytes()));
+        if status as i32 != abi::SUCCESS {
+            return status;
+        }
         // SAFETY: the program gave these places for the answer.
-        return if status as i32 == abi::SUCCESS {
-            (unsafe { abi::answer(&bytes, room, value, size) }) as Word
-        } else {
-            status
-        };
+        return unsafe { abi::answer(&bytes, room, value, size) } as Word;
     }
     let status = call.forward();
     if name as u32 == abi::QUEUE_PROPERTIES && status as i32 == abi::SUCCESS && value != 0 {

@@ -43,7 +43,8 @@ pub fn completions(args: &completions::Args) -> Result<()> {
         root.clone().args(options).groups(record.get_groups().filter(|group| group.get_id() != "Args"));
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut root, "rocprof-dist", &mut script);
-    print(&script)
+    // For bash, the library spells a name that has a hyphen in two ways, and no command's case matches.
+    print(String::from_utf8_lossy(&script).replace("rocprof__subcmd__dist", "rocprof__dist").as_bytes())
 }
 
 pub fn man(args: &man::Args) -> Result<()> {

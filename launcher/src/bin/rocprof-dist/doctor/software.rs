@@ -95,13 +95,15 @@ pub fn program(given: &Path) -> Verdict {
         .symbols()
         .chain(elf.dynamic_symbols())
         .any(|it| it.is_definition() && it.name() == Ok("PMPI_Init"));
-    let has_lines = [".debug_line", ".gnu_debuglink"].iter().any(|name| elf.section_by_name(name).is_some());
+    let has = |section| elf.section_by_name(section).is_some();
     if elf.architecture() != Architecture::X86_64 {
         Status::Failure.because(format!("{name} is not built for x86-64"))
     } else if !is_dynamic || has_own_mpi {
         let found = format!("{name} or its MPI is linked statically, so its MPI calls cannot be seen");
         Status::Failure.because(found).mend("link it against the shared MPI library, without -static")
-    } else if !has_lines {
+    } else if has(".gnu_debuglink") && !has(".debug_line") {
+        Status::Ok.because(format!("{name} is linked dynamically; lines need its separate debug file"))
+    } else if !has(".debug_line") {
         let found = format!("{name} has no line tables, so findings name no file and line");
         Status::Note.because(found).mend("build it with -g, which does not slow it, and do not strip it")
     } else {
