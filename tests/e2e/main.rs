@@ -1,5 +1,7 @@
 //! End-to-end tests: the built command, run as a user would run it.
 
+mod analyze;
 mod doctor;
+mod export;
 mod sampling;
 mod settings;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 pub struct Destination {
-    path: PathBuf,
+    pub path: PathBuf,
     workspace: TempDir,
 }
 

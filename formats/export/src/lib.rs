@@ -54,6 +54,9 @@ pub fn write(
     let destination = Destination::prepare(path, is_folder)?;
     write(&source, &destination.draft()).with_context(|| format!("cannot write {}", path.display()))?;
     progress(1, 1)?;
+    if matches!(format, Format::Rocpd | Format::RocprofCompute) {
+        sqlite::remove_logs(&destination.path);
+    }
     destination.finish()?;
     Ok(source.into_notes())
 }

@@ -23,6 +23,15 @@ pub fn create(path: &Path, schema: &str, fill: impl FnOnce(&Database) -> Result<
     Ok(connection.close().map_err(|(_, error)| error)?)
 }
 
+/// Optiq can leave a log beside a database, which SQLite would replay into the file that replaces it.
+pub fn remove_logs(path: &Path) {
+    for suffix in ["-wal", "-shm", "-journal"] {
+        let mut log = path.as_os_str().to_owned();
+        log.push(suffix);
+        let _ = std::fs::remove_file(log);
+    }
+}
+
 impl Database<'_> {
     /// Runs an `INSERT`, which is prepared once, and returns the row's id.
     pub fn insert(&self, sql: &str, values: impl Params) -> Result<i64> {

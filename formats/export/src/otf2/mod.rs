@@ -43,7 +43,7 @@ struct Trace<'a> {
 }
 
 pub fn write(source: &Source, folder: &Path) -> Result<()> {
-    let timeline = &Timeline::new(source)?;
+    let timeline = &Timeline::new(source, 0)?;
     let longest_name: i64 = source.store.one("SELECT coalesce(max(strlen(text)), 0) FROM raw.names", &[])?;
     // A member of a group takes up to 9 bytes.
     let archive = Archive::create(folder, 10 * source.processes.len() as u64 + longest_name as u64 + 1024)?;

@@ -16,13 +16,15 @@ use crate::timeline::{Curve, Kind, Span, Timeline, Tracks, draw};
 /// What ui.perfetto.dev opens within a browser's memory, roughly.
 const COMFORTABLE_BYTES: u64 = 500 << 20;
 
-/// Both ends of each arrow. A message's arrow ends with its receive, which may have begun before the send.
+/// Both ends of each arrow. Perfetto points an arrow at whichever slice began later, so one to a
+/// receive that was already waiting goes to a mark at that receive's end.
 const ARROWS: &str = "
-    WITH sent AS (FROM messages WHERE send_call IN (SELECT id FROM calls) AND recv_call IN (SELECT id FROM calls)),
+    WITH sent AS (
+        FROM messages WHERE send_call IN (SELECT id FROM calls) AND recv_call IN (SELECT id FROM calls)),
     launched AS (
         SELECT o.id AS op, min(a.id) AS api FROM ops o JOIN apis a USING (process, correlation) GROUP BY ALL)
     SELECT 2 AS kind, send_call AS id, 2 * sent.id + 1 AS flow, false AS is_at_end FROM sent
-    UNION ALL SELECT 2, recv_call, 2 * id + 1, true FROM sent
+    UNION ALL SELECT 2, recv_call, 2 * sent.id + 1, c.start_ns <= send_ns FROM sent JOIN calls c ON c.id = recv_call
     UNION ALL SELECT 1, api, 2 * op + 2, false FROM launched
     UNION ALL SELECT 3, op, 2 * op + 2, false FROM launched";
 
@@ -36,7 +38,7 @@ struct Trace<'a> {
 }
 
 pub fn write(source: &Source, path: &Path) -> Result<()> {
-    let timeline = &Timeline::new(source)?;
+    let timeline = &Timeline::new(source, 0)?;
     let (processes, places) = Default::default();
     let mut trace = Trace { timeline, packets: Packets::create(path)?, processes, places };
     trace.describe_processes()?;
@@ -171,9 +173,21 @@ impl Tracks for Trace<'_> {
     }
 
     fn end(&mut self, &mut track_uuid: &mut u64, _: &Span, end_ns: i64, arrows: &[Self::Link]) -> Result<()> {
-        let event =
-            TrackEvent { r#type: SLICE_END, track_uuid, flow_ids: flows(arrows, true), ..Default::default() };
-        self.packets.event(self.timeline.unsigned(end_ns), event)
+        let (time_ns, flow_ids) = (self.timeline.unsigned(end_ns), flows(arrows, true));
+        if !flow_ids.is_empty() {
+            let name_iid = self.packets.intern(Strings::Names, "received");
+            let category_iid = Some(self.packets.intern(Strings::Categories, "arrow"));
+            let mark = TrackEvent {
+                r#type: INSTANT,
+                track_uuid,
+                name_iid,
+                category_iid,
+                flow_ids,
+                ..Default::default()
+            };
+            self.packets.event(time_ns, mark)?;
+        }
+        self.packets.event(time_ns, TrackEvent { r#type: SLICE_END, track_uuid, ..Default::default() })
     }
 
     fn close(&mut self, _: u64) -> Result<()> {

@@ -78,7 +78,7 @@ impl<'a, 'c> Definitions<'a, 'c> {
             }
             // AMD's views know a process by node and pid alone. Linux's pids end at 2^22.
             let pid = process.pid.filter(|&pid| pids.insert((nid, pid))).unwrap_or((1 << 22) + id);
-            let time = |ns: i64| timeline.unsigned(ns.clamp(timeline.start_ns.min(0), i64::MAX)) as i64;
+            let time = |ns: i64| timeline.unsigned(ns) as i64;
             let start = time(process.start_ns.unwrap_or(timeline.start_ns));
             let end = time(process.end_ns.unwrap_or(timeline.end_ns));
             let environment = json!({"ROCPROF_DIST_RANK": process.rank.to_string()}).to_string();
@@ -142,7 +142,8 @@ impl<'a, 'c> Definitions<'a, 'c> {
             extdata.extend(gpu.partition.map(|partition| ("partition".into(), partition.into())));
             let (index, extdata) = (id.unwrap_or(0), Value::Object(extdata).to_string());
             let absolute = index + i64::from(agent != Agent::Cpu);
-            let [name, product] = [gpu.architecture, gpu.name].map(Option::unwrap_or_default);
+            let product = gpu.name.or(gpu.architecture.clone()).unwrap_or_default();
+let name = gpu.architecture.unwrap_or_default();
             this.database.insert(
                 "INSERT INTO rocpd_info_agent (nid, pid, type, absolute_index, logical_index, uuid, type_index,
                     name, model_name, vendor_name, product_name, user_name, extdata)

@@ -19,10 +19,12 @@ pub struct Timeline<'a> {
     /// The earliest and the latest time of any selected event.
     pub start_ns: i64,
     pub end_ns: i64,
+    shift_ns: i64,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(source: &'a Source<'a>) -> Result<Self> {
+    /// `least_ns` is the earliest time that the file may hold.
+    pub fn new(source: &'a Source<'a>, least_ns: i64) -> Result<Self> {
         let (rows, start_ns, end_ns): (i64, i64, i64) = source.one(&format!(
             "SELECT count(*), coalesce(min(start_ns), 0), coalesce(max(coalesce(end_ns, start_ns)), 0)
             FROM (SELECT start_ns, end_ns FROM ({}) UNION ALL SELECT time_ns, time_ns FROM ({}))",
@@ -45,12 +47,12 @@ impl<'a> Timeline<'a> {
                 "{unplaced} counter values have no time and are left out; the format csv has them"
             ));
         }
-        Ok(Self { source, is_aligned, start_ns, end_ns })
+        Ok(Self { source, is_aligned, start_ns, end_ns, shift_ns: least_ns.saturating_sub(start_ns).max(0) })
     }
 
-    /// A time for formats that have none below zero: all move later by the same amount.
+    /// A time in the file. No format has any below zero, so all may move later by the same amount.
     pub fn unsigned(&self, time_ns: i64) -> u64 {
-        time_ns.abs_diff(self.start_ns.min(0))
+        time_ns.saturating_add(self.shift_ns).max(0) as u64
     }
 
     /// Streams the spans, each with its rows of `links`: a query whose columns are `kind`, `id`, and
