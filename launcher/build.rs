@@ -32,7 +32,7 @@ fn link_duckdb() {
 /// Cargo cannot depend on a `cdylib`, or give one package its own panic strategy, so it runs again.
 fn build_probe() -> PathBuf {
     let root = Path::new(&variable("CARGO_MANIFEST_DIR")).join("..");
-    for source in ["probe", "ring", "counters", "Cargo.toml"] {
+    for source in ["probe", "ring", "counters/src", "sdk", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
     // In `target/PROFILE`, where checks and builds share it. The outer cargo has locked its own folder.

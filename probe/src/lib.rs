@@ -5,6 +5,7 @@
 //! only forwards.
 
 mod opencl;
+mod rocm;
 pub mod roctx;
 pub mod runtime;
 pub mod symbols;

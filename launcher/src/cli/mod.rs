@@ -3,12 +3,14 @@
 pub mod aggregator;
 pub mod analyze;
 pub mod completions;
+pub mod counters;
 pub mod doctor;
 pub mod export;
 pub mod man;
 pub mod merge;
 pub mod query;
 pub mod record;
+pub mod rocm;
 pub mod values;
 
 use std::ffi::OsString;
@@ -51,6 +53,7 @@ pub enum Command {
     Export(export::Args),
     Merge(merge::Args),
     Aggregator(aggregator::Args),
+    Counters(counters::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
     Man(man::Args),

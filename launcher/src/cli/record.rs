@@ -91,6 +91,9 @@ pub struct Args {
     #[command(flatten)]
     pub sampling: sampler::Options,
 
+    #[command(flatten)]
+    pub rocm: super::rocm::Options,
+
     /// Be a rank of this run, which the process that started the launcher has claimed.
     #[arg(long, hide = true)]
     pub join: Option<PathBuf>,

@@ -73,6 +73,20 @@ impl<'a> Piece<'a> {
     /// The most that one piece holds.
     pub const MAX_BYTES: usize = 32 * 1024;
 
+    pub fn code_object_file(code_object: u64) -> String {
+        format!("code_object_{code_object}.out")
+    }
+
+    pub fn trace_file(dispatch: u64, shader_engine: i64) -> String {
+        format!("dispatch_{dispatch}_shader_engine_{shader_engine}.att")
+    }
+
+    /// The dispatch and shader engine in a name that [`trace_file`](Self::trace_file) gave.
+    pub fn traced(file: &str) -> Option<(i64, i64)> {
+        let (dispatch, engine) = file.strip_prefix("dispatch_")?.split_once("_shader_engine_")?;
+        dispatch.parse().ok().zip(engine.strip_suffix(".att")?.parse().ok())
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         [self.file.as_bytes(), &[0], self.bytes].concat()
     }

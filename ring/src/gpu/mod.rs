@@ -6,9 +6,11 @@
 //! Runtimes report from threads of their own, so records come in no particular order.
 
 mod blobs;
+mod naming;
 mod records;
 
 pub use blobs::{CodeObject, Communicator, Device, Kernel, Piece};
+pub use naming::{architecture, pci_and_partition};
 pub use records::{
     Allocation, Api, ApiCall, Collective, CollectiveKernel, Counter, Direction, Dispatch, Event, PcSample,
     Transfer,

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ring::gpu::{architecture, pci_and_partition};
+
 use crate::procfs;
 
 /// A GPU, or a partition of one.
@@ -39,7 +41,7 @@ fn read_node(folder: &Path, number: u32) -> Option<Node> {
     let properties = procfs::text(folder.join("properties"))?;
     let get = |key| procfs::field::<u32>(&properties, key);
     let simds = get("simd_count").filter(|&count| count > 0)?;
-    let (pci, partition) = address(get("domain").unwrap_or(0), get("location_id")?);
+    let (pci, partition) = pci_and_partition(get("domain").unwrap_or(0), get("location_id")?);
     Some(Node {
         number,
         pci,
@@ -53,20 +55,6 @@ fn read_node(folder: &Path, number: u32) -> Option<Node> {
         render_minor: get("drm_render_minor"),
         gpu_id: procfs::number(folder.join("gpu_id")),
     })
-}
-
-/// The driver puts a partition's number in the place of the PCI function, or in the top four bits.
-fn address(domain: u32, location: u32) -> (String, u32) {
-    let (bus, device) = (location >> 8 & 0xff, location >> 3 & 0x1f);
-    let (function, partition) = match location >> 28 {
-        0 => (0, location & 7),
-        partition => (location & 7, partition),
-    };
-    (format!("{domain:04x}:{bus:02x}:{device:02x}.{function}"), partition)
-}
-
-fn architecture(version: u32) -> String {
-    format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100)
 }
 
 /// The `gpu_id`s on which a process has queues.

@@ -1,6 +1,7 @@
 //! The light executable, which every rank runs. It never loads DuckDB.
 
 mod aggregator;
+mod counters;
 mod doctor;
 mod manual;
 mod record;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
             cli::refuse_to_record(&format!("{error:#}"))
         }
         Command::Aggregator(args) => aggregator::run(&args).map(|()| ExitCode::SUCCESS),
+        Command::Counters(args) => counters::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions(args) => manual::completions(&args).map(|()| ExitCode::SUCCESS),
         Command::Man(args) => manual::man(&args).map(|()| ExitCode::SUCCESS),

@@ -13,11 +13,11 @@ pub fn check(args: &Args) -> Result<()> {
     if let Some(folder) = &args.spool_dir {
         anyhow::ensure!(!folder.is_file(), "--spool-dir {} is a file; name a folder", folder.display());
     }
-    Ok(())
+    super::rocm::check(args)
 }
 
 /// The variables to set for one rank, beside those that lead to its rings.
-pub fn for_rank(_args: &Args, _identity: &Identity, probe: &Preload) -> Result<Vec<(String, OsString)>> {
+pub fn for_rank(_args: &Args, identity: &Identity, probe: &Preload) -> Result<Vec<(String, OsString)>> {
     let variables = ["LD_PRELOAD", "OPENCL_LAYERS"].map(|name| (name.into(), probe.added_to(name)));
-    Ok(variables.into())
+    Ok([variables.into(), super::rocm::variables(identity.rank)].concat())
 }

@@ -6,6 +6,7 @@ mod environment;
 mod owner;
 mod preload;
 pub mod program;
+mod rocm;
 mod shard;
 mod task;
 

@@ -1,0 +1,49 @@
+//! What the ROCm options become, and their check against the host's GPU.
+
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use anyhow::{Result, bail};
+use rocprof_dist::cli::record::Args;
+use rocprof_dist::cli::{say, speaks_for_host};
+use sdk::Settings;
+
+use crate::counters::UNKNOWN_COUNTER;
+
+/// The input file is read once: it may be a pipe.
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+
+pub fn check(args: &Args) -> Result<()> {
+    let (settings, ignored) = args.rocm.settings()?;
+    if !settings.counters.jobs.is_empty() {
+        check_counters(&settings)?;
+    }
+    if !ignored.is_empty() && args.join.is_none() && speaks_for_host() {
+        let keys = Vec::from_iter(ignored.iter().take(8).map(|key| counters::excerpt(key)));
+        say(&format!("these keys of the input file have no effect here: {}", keys.join(", ")));
+    }
+    SETTINGS.get_or_init(|| settings);
+    Ok(())
+}
+
+/// In another process, so that the agent never holds the SDK. Where that finds no GPU, the probe will tell.
+fn check_counters(settings: &Settings) -> Result<()> {
+    let checked = std::env::current_exe().and_then(|program| {
+        let mut command = Command::new(program);
+        command.args(["counters", "--check"]).env(Settings::VARIABLE, settings.to_string());
+        command.stdin(Stdio::null()).stderr(Stdio::null()).output()
+    });
+    match checked {
+        Ok(output) if output.status.code() == Some(UNKNOWN_COUNTER.into()) => {
+            bail!("{}", String::from_utf8_lossy(&output.stdout).trim())
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn variables(rank: u32) -> Vec<(String, OsString)> {
+    let settings = Settings { rank: rank.into(), ..SETTINGS.get().cloned().unwrap_or_default() };
+    let beta = settings.pc_sampling.map(|_| ("ROCPROFILER_PC_SAMPLING_BETA_ENABLED".into(), "1".into()));
+    [(Settings::VARIABLE.into(), settings.to_string().into())].into_iter().chain(beta).collect()
+}
