@@ -42,7 +42,7 @@ pub fn load(run: &RunDir, part: Part, writer: &mut Writer, progress: &dyn Fn(u64
     let journal = Journal::open_part(&run.recording(), part.index, part.count)?;
     run::describe(&manifest, &journal, part, writer)?;
 
-    let mut out = Output::new(writer);
+    let mut out = Output::new(writer, run);
     let mut sources = sources::all();
     let total = journal.agents.iter().map(|agent| agent.events).sum();
     let mut done = 0;

@@ -10,6 +10,8 @@ use crate::{Process, Symbols};
 pub struct Output<'a> {
     pub writer: &'a mut Writer,
     pub symbols: Symbols,
+    /// Where the files go that the store refers to.
+    pub run: &'a job::RunDir,
     gpus: FxHashMap<(Option<String>, Option<String>, i64), i64>,
     /// By process, for the present task only.
     names: FxHashMap<(i64, u32), i64>,
@@ -17,9 +19,9 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub(crate) fn new(writer: &'a mut Writer) -> Self {
+    pub(crate) fn new(writer: &'a mut Writer, run: &'a job::RunDir) -> Self {
         let (symbols, gpus, names, sites) = Default::default();
-        Self { writer, symbols, gpus, names, sites }
+        Self { writer, run, symbols, gpus, names, sites }
     }
 
     pub(crate) fn end_task(&mut self) {

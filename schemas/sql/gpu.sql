@@ -19,6 +19,14 @@ CREATE TABLE raw.counters (
     process BIGINT, gpu BIGINT, dispatch BIGINT, pass BIGINT, kernel BIGINT, name BIGINT, value DOUBLE,
     duration_ns BIGINT
 );
+CREATE TABLE raw.gpu_allocations (
+    process BIGINT, gpu BIGINT, address BIGINT, bytes BIGINT, start_ns BIGINT, end_ns BIGINT, correlation BIGINT
+);
+CREATE TABLE raw.code_objects (process BIGINT, code_object BIGINT, uri VARCHAR, load_base BIGINT, load_bytes BIGINT, file VARCHAR);
+CREATE TABLE raw.pc_samples (
+    process BIGINT, gpu BIGINT, dispatch BIGINT, code_object BIGINT, code_offset BIGINT, samples BIGINT, lanes BIGINT
+);
+CREATE TABLE raw.thread_traces (process BIGINT, dispatch BIGINT, shader_engine BIGINT, file VARCHAR, bytes BIGINT);
 
 -- The physical GPUs, or partitions of them.
 CREATE VIEW gpus AS SELECT
@@ -94,3 +102,80 @@ FROM raw.counters c
 JOIN raw.processes p ON p.rowid = c.process
 JOIN raw.names k ON k.rowid = c.kernel
 JOIN raw.names n ON n.rowid = c.name;
+
+-- Each member's part in an RCCL or NCCL operation.
+CREATE VIEW gpu_collectives AS SELECT
+    c.rowid AS id, -- The part's number.
+    p.rank, -- The rank.
+    c.process, -- The process.
+    n.text AS name, -- The operation, such as `ncclAllReduce`.
+    c.comm, -- The communicator: `comms.id`.
+    c.ordinal, -- Its place among the communicator's collectives, the same in all members. NULL for a send or receive.
+    c.bytes, -- The call's count times the size of its type.
+    c.peer, -- The root, or the other end of a send or receive.
+    c.correlation, -- That of the kernel that carried it out, in `gpu_ops`. The calls of a group share one.
+    k.start_ns, -- When that kernel started.
+    k.end_ns -- When it ended.
+FROM raw.gpu_collectives c
+JOIN raw.processes p ON p.rowid = c.process
+JOIN raw.names n ON n.rowid = c.name
+LEFT JOIN (
+    SELECT process, correlation, min(start_ns) AS start_ns, max(start_ns + duration_ns) AS end_ns
+    FROM raw.gpu_ops GROUP BY ALL
+) k ON k.process = c.process AND k.correlation = c.correlation;
+
+-- Memory that a GPU runtime allocated, from its allocation to its release.
+CREATE VIEW gpu_allocations AS SELECT
+    a.rowid AS id, -- The allocation's number.
+    p.rank, -- The rank.
+    a.process, -- The process.
+    a.gpu, -- The GPU: `gpus.id`. NULL for host memory.
+    a.address, -- Its address in the process.
+    a.bytes, -- Its size.
+    a.start_ns, -- When it was allocated.
+    a.end_ns, -- When it was released, if that was seen.
+    a.correlation -- Shared, within the process, with the call that allocated it.
+FROM raw.gpu_allocations a
+JOIN raw.processes p ON p.rowid = a.process;
+
+-- Experimental: the GPU code that was loaded while PC sampling or thread trace was on.
+CREATE VIEW code_objects AS SELECT
+    p.rank, -- The rank.
+    c.process, -- The process.
+    c.code_object, -- Its number within the process.
+    c.uri, -- Where the runtime loaded it from.
+    c.load_base, -- Its address on the GPU.
+    c.load_bytes, -- Its size there.
+    c.file -- The copy that a thread trace keeps, relative to the run folder.
+FROM raw.code_objects c
+JOIN raw.processes p ON p.rowid = c.process;
+
+-- Experimental: how often wavefronts were found at each instruction of a kernel.
+CREATE VIEW pc_samples AS SELECT
+    p.rank, -- The rank.
+    s.process, -- The process.
+    s.gpu, -- The GPU: `gpus.id`.
+    n.text AS kernel, -- The kernel.
+    s.code_object, -- The code, as in `code_objects`.
+    s.code_offset, -- The instruction's offset in that code.
+    sum(s.samples)::BIGINT AS samples, -- The samples taken there.
+    sum(s.lanes) / sum(s.samples) AS active_lanes -- The mean number of lanes that were executing.
+FROM raw.pc_samples s
+JOIN raw.processes p ON p.rowid = s.process
+LEFT JOIN raw.gpu_ops o ON o.process = s.process AND o.dispatch = s.dispatch
+LEFT JOIN raw.names n ON n.rowid = o.name
+GROUP BY ALL;
+
+-- Experimental: raw thread traces (SQTT), for AMD's decoder.
+CREATE VIEW thread_traces AS SELECT
+    p.rank, -- The rank.
+    t.process, -- The process.
+    t.dispatch, -- The dispatch, as in `gpu_ops`.
+    n.text AS kernel, -- Its kernel.
+    t.shader_engine, -- The shader engine that was traced.
+    t.file, -- The trace, relative to the run folder.
+    t.bytes -- Its size.
+FROM raw.thread_traces t
+JOIN raw.processes p ON p.rowid = t.process
+LEFT JOIN raw.gpu_ops o ON o.process = t.process AND o.dispatch = t.dispatch
+LEFT JOIN raw.names n ON n.rowid = o.name;

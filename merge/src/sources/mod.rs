@@ -1,5 +1,6 @@
 //! One module for each family of records, which turns them into rows.
 
+mod gpu;
 mod sample;
 
 use anyhow::Result;
@@ -113,5 +114,6 @@ pub fn boxed<S: Source + 'static>() -> Box<dyn AnySource> {
 pub fn all() -> Vec<Box<dyn AnySource>> {
     vec![
         boxed::<sample::Samples>(),
+        boxed::<gpu::Gpu>(),
     ]
 }

@@ -1,7 +1,7 @@
 //! Turns an address in a file into a function and a line, after the run and away from its nodes.
 
 mod binary;
-mod names;
+pub(crate) mod names;
 
 use std::collections::BTreeMap;
 

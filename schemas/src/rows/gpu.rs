@@ -99,3 +99,53 @@ table! {
         duration_ns: Option<i64>,
     }
 }
+
+table! {
+    /// Memory from its allocation to its release.
+    GpuAllocation in "gpu_allocations" {
+        process: i64,
+        gpu: Option<i64>,
+        address: i64,
+        bytes: i64,
+        start_ns: i64,
+        end_ns: Option<i64>,
+        correlation: Option<i64>,
+    }
+}
+
+table! {
+    /// GPU code that a process loaded.
+    CodeObject in "code_objects" {
+        process: i64,
+        code_object: i64,
+        uri: Option<String>,
+        load_base: Option<i64>,
+        load_bytes: Option<i64>,
+        file: Option<String>,
+    }
+}
+
+table! {
+    /// Samples of one dispatch at one instruction.
+    PcSamples in "pc_samples" {
+        process: i64,
+        gpu: Option<i64>,
+        dispatch: i64,
+        code_object: i64,
+        code_offset: i64,
+        samples: i64,
+        /// Summed over the samples.
+        lanes: i64,
+    }
+}
+
+table! {
+    /// The file with one shader engine's trace of a dispatch.
+    ThreadTrace in "thread_traces" {
+        process: i64,
+        dispatch: i64,
+        shader_engine: i64,
+        file: String,
+        bytes: i64,
+    }
+}
