@@ -6,6 +6,7 @@
 
 mod opencl;
 mod rocm;
+mod mpi;
 pub mod roctx;
 pub mod runtime;
 pub mod symbols;

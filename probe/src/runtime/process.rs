@@ -12,7 +12,7 @@ use ring::memory::{Memory, Writer};
 use rustc_hash::FxHashMap;
 
 use super::lifecycle::{keeping_errno, memory};
-use crate::roctx;
+use crate::{mpi, roctx};
 
 /// Past this many waiting lines (4 MB), defining more waits for the agent.
 const MOST_WAITING_LINES: usize = 1 << 16;
@@ -45,6 +45,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub struct Process {
+    pub(crate) mpi: mpi::Shared,
     pub roctx: roctx::Shared,
     pub(super) memory: &'static Memory,
     number: u32,
@@ -108,6 +109,7 @@ impl Process {
 
     fn new(memory: &'static Memory) -> Process {
         let process = Process {
+            mpi: Default::default(),
             roctx: Default::default(),
             memory,
             number: memory.new_process(),

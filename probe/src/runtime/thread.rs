@@ -11,7 +11,7 @@ use ring::memory::{Stream, Writer};
 use rustc_hash::FxBuildHasher;
 
 use super::Process;
-use crate::roctx;
+use crate::{mpi, roctx};
 
 const CACHED_STRINGS: usize = 64;
 const LONGEST_CACHED_STRING: usize = 256;
@@ -28,6 +28,7 @@ static END_KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
 pub struct Thread {
     pub process: &'static Process,
     pub tid: u32,
+    pub(crate) mpi: mpi::Local,
     pub roctx: roctx::Local,
     writer: OnceCell<Writer<'static>>,
     has_waited: Cell<bool>,
@@ -53,6 +54,7 @@ impl Thread {
             process: Process::current()?,
             // SAFETY: it takes no argument and cannot fail.
             tid: unsafe { libc::syscall(libc::SYS_gettid) } as u32,
+            mpi: Default::default(),
             roctx: Default::default(),
             writer: OnceCell::new(),
             has_waited: Cell::new(false),
