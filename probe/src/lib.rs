@@ -4,9 +4,9 @@
 //! signal and must not panic: it is built to abort rather than unwind into C. Without an agent it
 //! only forwards.
 
+mod mpi;
 mod opencl;
 mod rocm;
-mod mpi;
 pub mod roctx;
 pub mod runtime;
 pub mod symbols;

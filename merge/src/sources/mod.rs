@@ -1,6 +1,8 @@
 //! One module for each family of records, which turns them into rows.
 
 mod gpu;
+mod mpi;
+mod region;
 mod sample;
 
 use anyhow::Result;
@@ -113,6 +115,8 @@ pub fn boxed<S: Source + 'static>() -> Box<dyn AnySource> {
 #[rustfmt::skip]
 pub fn all() -> Vec<Box<dyn AnySource>> {
     vec![
+        boxed::<mpi::Mpi>(),
+        boxed::<region::Regions>(),
         boxed::<sample::Samples>(),
         boxed::<gpu::Gpu>(),
     ]

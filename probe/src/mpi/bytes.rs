@@ -24,10 +24,10 @@ pub struct Buffers<'a> {
 impl Buffers<'_> {
     /// A buffer with one count and one type. The atomic operations have a type and no count.
     #[inline(always)]
-    pub fn single(self, Side([_, count, _, datatype, _]): Side) -> u64 {
+    pub fn single(self, Side([_, elements, _, datatype, _]): Side) -> u64 {
         let Some(datatype) = self.arguments.word(datatype) else { return 0 };
         let wide = |word| if self.arguments.function.is_large { word as i64 } else { (word as i32).into() };
-        self.times(self.arguments.word(count).map_or(1, wide), self.library.handle(datatype))
+        self.times(self.arguments.word(elements).map_or(1, wide), self.library.handle(datatype))
     }
 
     #[inline(always)]

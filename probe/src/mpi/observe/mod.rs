@@ -46,8 +46,8 @@ impl Observer<'_> {
         };
         if let Some(peer) = arguments.int(Arg::peer) {
             *self.operation = self.addressed(function.role, peer, arguments.int(Arg::tag));
-        } else if function.action != Action::ReceiveMatched {
-            self.operation.role = function.role;
+        } else if function.role == Role::Collective {
+            self.operation.role = Role::Collective;
             self.operation.peer = arguments.int(Arg::root).unwrap_or(NONE).max(NONE);
         }
         if arguments.has(Arg::status) {
@@ -287,9 +287,10 @@ impl Observer<'_> {
             return;
         }
         let (sent, received) = if let Some(partitions) = arguments.int(Arg::count) {
-            let size = |count, datatype| {
-                let count =
-                    arguments.word(count).map_or(0, |count| (count as i64).saturating_mul(partitions.into()));
+            let size = |elements, datatype| {
+                let count = arguments
+                    .word(elements)
+                    .map_or(0, |count| (count as i64).saturating_mul(partitions.into()));
                 buffers.times(count, library.handle(arguments.word(datatype).unwrap_or(0)))
             };
             (size(Arg::sendcount, Arg::sendtype), size(Arg::recvcount, Arg::recvtype))
