@@ -6,6 +6,7 @@ pub mod completions;
 pub mod counters;
 pub mod doctor;
 pub mod export;
+pub mod import;
 pub mod man;
 pub mod merge;
 pub mod query;
@@ -51,6 +52,7 @@ pub enum Command {
     Analyze(analyze::Args),
     Query(query::Args),
     Export(export::Args),
+    Import(import::Args),
     Merge(merge::Args),
     Aggregator(aggregator::Args),
     Counters(counters::Args),

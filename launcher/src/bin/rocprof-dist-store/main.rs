@@ -3,6 +3,8 @@
 mod analyze;
 mod build;
 mod export;
+mod import;
+mod interrupt;
 mod merge;
 mod open;
 mod output;
@@ -26,6 +28,7 @@ fn run(command: &Command) -> Result<ExitCode> {
     match command {
         Command::Analyze(args) => analyze::run(args),
         Command::Export(args) => export::run(args),
+        Command::Import(args) => import::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Query(args) => query::run(args),
         _ => bail!("this command belongs to `rocprof-dist`; run that instead"),
