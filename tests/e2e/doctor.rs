@@ -64,6 +64,7 @@ fn planted_faults_are_found_with_their_remedies() {
     rocm("warning", "`rocprofiler-sdk`");
     scratch.write("rocm/lib/librocprofiler-sdk.so.1", "");
     rocm("ok", "ROCm 7.0.1");
+    expect(doctor().env_remove("ROCM_PATH").env("LD_LIBRARY_PATH", "rocm/lib"), "rocm", "ok", "ROCm 7.0.1");
 }
 
 #[test]

@@ -3,5 +3,6 @@
 mod analyze;
 mod doctor;
 mod export;
+mod opencl;
 mod sampling;
 mod settings;

@@ -118,6 +118,19 @@ static void gated(void) {
     waitpid(child, NULL, 0);
 }
 
+// On an out-of-order queue, 200 kernels pass one that never runs. No exit handler runs either.
+static void unordered(void) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL), event;
+    launch(queue, gate, NULL);
+    for (int i = 0; i < 200; i++) {
+        launch(queue, NULL, &event);
+        CHECK(clWaitForEvents(1, &event));
+        CHECK(clReleaseEvent(event));
+    }
+    _exit(0);
+}
+
 static void *launch_many(void *queue) {
     for (int i = 1; i <= 500; i++) {
         launch(queue, NULL, NULL);
@@ -173,7 +186,8 @@ int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(void);
-    } programs[] = {{"every-kind", every_kind}, {"gated", gated}, {"threads", threads}, {"cost", cost}};
+    } programs[] = {{"every-kind", every_kind}, {"gated", gated}, {"unordered", unordered},
+                    {"threads", threads}, {"cost", cost}};
     for (size_t i = 0; argc == 2 && i < sizeof programs / sizeof *programs; i++) {
         if (strcmp(argv[1], programs[i].name) == 0) {
             set_up();

@@ -10,8 +10,22 @@ use super::{Status, Verdict};
 
 const OLDEST_ROCM: (u32, u32) = (6, 2);
 
+fn holds_sdk(folder: &Path) -> bool {
+    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
+    files.any(|file| file.file_name().to_string_lossy().starts_with("librocprofiler-sdk.so"))
+}
+
+/// A module may set only the loader's path.
+fn rocm_root() -> PathBuf {
+    let loaded = || {
+        let folders = std::env::var_os("LD_LIBRARY_PATH")?;
+        Some(std::env::split_paths(&folders).find(|folder| holds_sdk(folder))?.parent()?.into())
+    };
+    job::process_vars("ROCM_PATH").map(PathBuf::from).or_else(loaded).unwrap_or_else(|| "/opt/rocm".into())
+}
+
 pub fn rocm() -> Verdict {
-    let root = PathBuf::from(job::process_vars("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into()));
+    let root = rocm_root();
     let place = root.display();
     if !root.is_dir() {
         let found = Status::Note.because(format!("none in {place}; MPI, CPUs and OpenCL are still recorded"));
@@ -21,9 +35,7 @@ pub fn rocm() -> Verdict {
     let version = version.trim().split('-').next().unwrap_or_default();
     let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
     let name = format!("ROCm {version}").trim_end().to_owned();
-    let libraries = ["lib", "lib64"].into_iter().flat_map(|lib| fs::read_dir(root.join(lib))).flatten();
-    let has_sdk =
-        libraries.flatten().any(|it| it.file_name().to_string_lossy().starts_with("librocprofiler-sdk.so"));
+    let has_sdk = ["lib", "lib64"].iter().any(|lib| holds_sdk(&root.join(lib)));
     match numbers.next().zip(numbers.next()) {
         Some(version) if version < OLDEST_ROCM => Status::Warning
             .because(format!("{name} in {place} is too old for HIP calls and kernels to be recorded"))
