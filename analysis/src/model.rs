@@ -160,7 +160,7 @@ pub struct Finding {
     pub evidence: Evidence,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CallSite {
     /// The MPI function or collective kernel.
     pub name: String,
@@ -261,7 +261,6 @@ pub struct CriticalPath {
     /// The part that ran on GPUs.
     pub gpu_ns: i64,
     /// The sum, over stretches of code, of their time on the path less their mean time on a rank.
-    /// `None` in a narrowed report.
     pub imbalance_ns: Option<i64>,
 }
 

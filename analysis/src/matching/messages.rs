@@ -1,0 +1,163 @@
+//! Pairs sends with receives. Two ends are one message only if their ordinals agree, so a lost end
+//! leaves its partner unmatched and shifts nothing.
+
+use super::Latencies;
+use crate::Matching;
+use crate::trace::{Class, State, Trace};
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use schemas::{Store, Writer, rows};
+use std::collections::hash_map::Entry;
+
+/// With more ends than this waiting for their partners, the receivers are taken in several passes.
+const MAX_PENDING: usize = 7_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    comm: u32,
+    source: i32,
+    destination: i32,
+    tag: i32,
+    ordinal: i64,
+}
+
+#[derive(Clone, Copy)]
+struct End {
+    is_send: bool,
+    process: u32,
+    posted: u32,
+    completed: Option<u32>,
+    posted_by: u32,
+}
+
+pub(super) fn link(
+    store: &Store,
+    trace: &mut Trace,
+    counts: &mut Matching,
+    latencies: &mut Latencies,
+    mut writer: Option<&mut Writer>,
+) -> Result<()> {
+    let ids = std::mem::take(&mut trace.ids);
+    let node_of = ids.nodes();
+    let sql = "SELECT count(*) FILTER (is_send), count(*) FILTER (NOT is_send) FROM raw.message_ends";
+    let (sends, receives): (i64, i64) = store.one(sql, &[])?;
+    let mut pending: FxHashMap<Key, End> = FxHashMap::default();
+    // A pass takes the keys whose lowest `bits` bits equal `value`, and hands half of them to a
+    // later pass whenever too many wait. That pass skips what had been matched by then.
+    let mut passes = vec![Pass::default()];
+    while let Some(mut pass) = passes.pop() {
+        let mut position = 0;
+        store.each("SELECT * FROM raw.message_ends", &[], |row: rows::MessageEnd| {
+            position += 1;
+            let Some((key, end)) = describe(trace, &node_of, &row).filter(|(key, _)| pass.takes(key)) else {
+                return Ok(());
+            };
+            let other = match pending.entry(key) {
+                Entry::Occupied(entry) if entry.get().is_send != end.is_send => entry.remove(),
+                Entry::Occupied(_) => return Ok(()),
+                Entry::Vacant(entry) => {
+                    entry.insert(end);
+                    if pending.len() >= MAX_PENDING && pass.bits < 32 {
+                        passes.push(pass.split(position));
+                        pending.retain(|key, _| pass.takes(key));
+                    }
+                    return Ok(());
+                }
+            };
+            let (send, receive) = if end.is_send { (end, other) } else { (other, end) };
+            let Some(received) = receive.completed.filter(|_| position > pass.done) else { return Ok(()) };
+            if !join(trace, send, receive, received, latencies) {
+                return Ok(());
+            }
+            counts.messages += 1;
+            if let Some(writer) = writer.as_deref_mut() {
+                let completed_by = |end: End, node| match node == end.posted {
+                    true => i64::from(end.posted_by),
+                    false => ids.id(node),
+                };
+                let (send_call, receive_call) = (i64::from(send.posted_by), completed_by(receive, received));
+                writer.add(&rows::Message {
+                    send_call,
+                    send_completed_after: send.completed.map(|node| completed_by(send, node) - send_call),
+                    receive_call,
+                    receive_posted_before: receive_call - i64::from(receive.posted_by),
+                    comm: row.comm,
+                    tag: row.tag,
+                    bytes: row.bytes,
+                })?;
+            }
+            Ok(())
+        })?;
+        pending.clear();
+    }
+    (counts.unmatched_sends, counts.unmatched_receives) = (sends - counts.messages, receives - counts.messages);
+    drop(node_of);
+    trace.ids = ids;
+    Ok(())
+}
+
+#[derive(Clone, Copy, Default)]
+struct Pass {
+    bits: u32,
+    value: u64,
+    /// Messages whose second end is no later than this row were matched by an earlier pass.
+    done: u64,
+}
+
+impl Pass {
+    #[inline]
+    fn takes(&self, key: &Key) -> bool {
+        self.bits == 0 || (key.destination as u64).wrapping_add(key.ordinal as u64) % (1 << self.bits) == self.value
+    }
+
+    fn split(&mut self, position: u64) -> Self {
+        self.bits += 1;
+        Self { value: self.value | 1 << (self.bits - 1), done: self.done.max(position), bits: self.bits }
+    }
+}
+
+#[inline]
+fn describe(trace: &Trace, node_of: &impl Fn(i64) -> Option<u32>, row: &rows::MessageEnd) -> Option<(Key, End)> {
+    let (own, peer) = (trace.processes.get(row.process as usize)?.rank, row.peer as i32);
+    let (source, destination) = if row.is_send { (own, peer) } else { (peer, own) };
+    let key = Key { comm: row.comm as u32, source, destination, tag: row.tag as i32, ordinal: row.ordinal? };
+    let end = End {
+        is_send: row.is_send,
+        process: row.process as u32,
+        posted: node_of(row.posted_by)?,
+        completed: row.completed_after.and_then(|after| node_of(row.posted_by.checked_add(after)?)),
+        posted_by: row.posted_by as u32,
+    };
+    Some((key, end))
+}
+
+/// Notes who depended on whom in one message. False if the two cannot belong together.
+#[inline]
+fn join(trace: &mut Trace, send: End, receive: End, received: u32, latencies: &mut Latencies) -> bool {
+    let [from, to] = [send, receive].map(|end| &trace.processes[end.process as usize]);
+    if from.world != to.world || from.domain != to.domain || send.process == receive.process {
+        return from.world == to.world;
+    }
+    latencies.observe(from.clock, to.clock, trace.end_ns(received) - trace.start_ns(send.posted));
+    trace.depend(received, send.posted, State::LateSender);
+    if let Some(probe) = probe_before(trace, received) {
+        trace.depend(probe, send.posted, State::LateSender);
+    }
+    let posted_ns = trace.start_ns(receive.posted);
+    if let Some(sent) = send.completed
+        && trace.start_ns(sent) < posted_ns
+        && posted_ns < trace.end_ns(sent)
+    {
+        trace.depend(sent, receive.posted, State::LateReceiver);
+    }
+    true
+}
+
+/// The probe, or series of polls, in which a thread waited just before it received.
+#[inline]
+fn probe_before(trace: &Trace, received: u32) -> Option<u32> {
+    let probe = received.checked_sub(1).filter(|&probe| trace.kind(probe).class == Class::Probe)?;
+    let pause_ns = trace.start_ns(received) - trace.end_ns(probe);
+    let is_at_once = pause_ns < trace.end_ns(probe) - trace.start_ns(probe);
+    (is_at_once && trace.lane_of(probe) == trace.lane_of(received)).then_some(probe)
+}

@@ -1,0 +1,164 @@
+//! Turns a linked trace into an [`Analysis`].
+
+use crate::causes::{self, Case};
+use crate::path::{self, Path};
+use crate::profile::{self, Profile};
+use crate::spans::Cover;
+use crate::trace::{Activity, Trace};
+use crate::units::{duration, percent};
+use crate::window::Frame;
+use crate::{Analysis, Clock, CriticalPath, FORMAT, Matching, Run, Scope, gpu, hang, iterations, replay};
+use anyhow::Result;
+use schemas::{Store, Writer, rows};
+
+/// With a larger share of the communication unmatched, waiting cannot be told from transfer.
+const MAX_UNMATCHED: f64 = 0.05;
+
+/// Adds the critical path to the store if there is a writer. Leaves the diagnostics empty.
+pub(crate) fn study(
+    store: &Store,
+    trace: &Trace,
+    matching: Matching,
+    scope: &Scope,
+    cover: &Cover,
+    writer: Option<&mut Writer>,
+) -> Result<Analysis> {
+    let frame = Frame::new(trace, scope, cover)?;
+    let is_whole = *scope == Scope::default();
+    let is_linked = frame.clocks_linked && is_well_matched(trace, &frame, &matching);
+    let (charges, profiles, ideal_ns, path) = std::thread::scope(|threads| {
+        let charges = threads.spawn(|| causes::charge(trace, &frame.cover));
+        let profiles = Profile::of(trace, &frame.cover);
+        let ideal_ns = is_linked.then(|| replay::ideal_ends_ns(trace, &frame.cover).into_iter().max()).flatten();
+        let last = frame.members.iter().copied().filter(|&member| trace.processes[member].window.1 == frame.run.1);
+        let has_events = !trace.lanes.is_empty() || trace.processes.iter().any(|p| !p.device.ops.is_empty());
+        let path = last.min_by_key(|&member| trace.processes[member].rank).filter(|_| frame.clocks_linked && has_events);
+        let path = path.map(|last| path::walk(trace, &frame.cover, frame.run, last, writer));
+        let charges = charges.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        (charges, profiles, ideal_ns, path.transpose())
+    });
+    let path = path?;
+
+    let mut ranks = profile::rank_times(trace, &frame, &profiles, is_whole);
+    let mut caused_ns = vec![0.0; trace.processes.len()];
+    charges.iter().for_each(|&((lane, _), charge)| caused_ns[trace.lanes[lane].process] += charge.cost_ns);
+    for (times, &member) in ranks.iter_mut().zip(&frame.members) {
+        times.caused_ns = caused_ns[member].round() as i64;
+        times.critical_ns = path.as_ref().map_or(0, |path| path.by_process_ns[member]);
+    }
+    let efficiency = profile::efficiency(&ranks, frame.window.elapsed_ns, ideal_ns);
+    let case = Case {
+        trace,
+        frame: &frame,
+        profiles: &profiles,
+        ranks: &ranks,
+        efficiency: &efficiency,
+        path: path.as_ref(),
+        is_linked,
+    };
+    let findings = causes::findings(store, &case, &charges)?;
+    let (calls, call_sites) = profile::call_times(store, trace, &frame, is_whole)?;
+    let clocks = store.table::<rows::Clock>()?.into_iter().map(|row| Clock {
+        host: row.host,
+        offset_ns: row.offset_ns,
+        drift_ppm: row.drift_ppm,
+        error_ns: row.error_ns,
+    });
+    let clocks: Vec<Clock> = clocks.collect();
+    let run = store.table::<rows::Run>()?.pop().unwrap_or_default();
+    let mut analysis = Analysis {
+        format: FORMAT,
+        run: Run {
+            id: run.id,
+            command: run.command,
+            job: run.job,
+            started_utc: run.started_utc,
+            clocks_linked: frame.clocks_linked,
+            clock_error_ns: clocks.iter().filter_map(|clock| clock.error_ns).max(),
+        },
+        verdict: String::new(),
+        scope: scope.clone(),
+        efficiency,
+        findings,
+        hang: hang::find(store, trace)?,
+        hosts: profile::host_times(&ranks),
+        ranks,
+        calls,
+        call_sites,
+        waits: profile::wait_times(trace, &frame, &profiles),
+        critical_path: path.map(|path| summarise(trace, &frame, &profiles, &path)),
+        iterations: if frame.clocks_linked { iterations::find(store, trace, &frame)? } else { None },
+        gpu: gpu::times(trace, &frame, cover),
+        matching: (matching != Matching::default()).then_some(matching),
+        clocks,
+        diagnostics: Vec::new(),
+        window: frame.window,
+    };
+    analysis.verdict = verdict(&analysis);
+    Ok(analysis)
+}
+
+fn is_well_matched(trace: &Trace, frame: &Frame, matching: &Matching) -> bool {
+    let missed = [
+        (matching.unmatched_sends + matching.unmatched_receives, 2 * matching.messages),
+        (matching.incomplete_collectives, matching.collectives),
+    ];
+    // A killed job leaves a few ends open on every rank.
+    let open = trace.processes.iter().filter(|process| !process.has_finalize && !process.is_complete).count();
+    let members = frame.members.iter().map(|&member| &trace.processes[member]);
+    let unseen_ns = members.map(|process| match process.main_lane {
+        None if process.uses_mpi() => frame.window.elapsed_ns as f64,
+        _ => process.gaps.within_ns(frame.cover.span) as f64,
+    });
+    missed.iter().all(|&(missed, found)| missed as f64 <= MAX_UNMATCHED * found as f64 + open as f64)
+        && unseen_ns.sum::<f64>() <= MAX_UNMATCHED * frame.rank_time_ns()
+}
+
+fn summarise(trace: &Trace, frame: &Frame, profiles: &[Profile], path: &Path) -> CriticalPath {
+    let ranks = frame.members.len().max(1) as f64;
+    let mut stretches_ns: Vec<f64> = path.by_stretch_ns.iter().map(|&ns| ns as f64).collect();
+    for &(activity, sum) in profiles.iter().flat_map(|profile| &profile.activities) {
+        if let Activity::Outside(stretch) = activity {
+            stretches_ns[stretch as usize] -= sum.ns as f64 / ranks;
+        }
+    }
+    let mut ops_ns = vec![0.0; trace.names.len()];
+    for (index, process) in trace.processes.iter().enumerate() {
+        for op in &process.device.ops {
+            if let Some(ns) = ops_ns.get_mut(op.name as usize) {
+                *ns -= frame.cover.within_ns(index, op.span) as f64 / ranks;
+            }
+        }
+    }
+    let ops_ns = (0..).zip(ops_ns).map(|(name, ns)| ns + path.by_op_ns.get(&name).map_or(0.0, |&ns| ns as f64));
+    let imbalance_ns: f64 = stretches_ns.into_iter().chain(ops_ns).map(|ns| ns.max(0.0)).sum();
+    CriticalPath {
+        length_ns: path.by_process_ns.iter().sum(),
+        gpu_ns: path.by_op_ns.values().sum(),
+        imbalance_ns: Some(imbalance_ns.round() as i64),
+    }
+}
+
+fn verdict(analysis: &Analysis) -> String {
+    if let Some(hang) = &analysis.hang {
+        return hang.summary.clone();
+    }
+    let device = analysis.gpu.as_ref().and_then(|gpu| gpu.efficiency.parallel);
+    let state = match (analysis.efficiency.parallel, device) {
+        (Some(share), _) => format!("Ranks did useful work {} of the time", percent(share)),
+        (None, Some(share)) => format!("GPUs computed {} of the time", percent(share)),
+        (None, None) => "No MPI call was seen, so there is no efficiency to give".into(),
+    };
+    match analysis.findings.first() {
+        Some(first) if first.saving_ns > 0 => format!(
+            "{state}; fixing the first finding would save an estimated {} of {}.",
+            duration(first.saving_ns),
+            duration(analysis.window.elapsed_ns)
+        ),
+        _ if !analysis.run.clocks_linked => {
+            format!("{state}; nothing links the hosts' clocks, so who waited for whom is unknown.")
+        }
+        None if analysis.efficiency.parallel.is_some() => format!("{state}, and no one cause stands out."),
+        _ => format!("{state}."),
+    }
+}
