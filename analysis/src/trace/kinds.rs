@@ -30,6 +30,8 @@ impl Class {
             _ if has(&["neighbor"]) => Self::Other,
             _ if has(&["barrier", "winfence"]) => Self::Barrier,
             _ if has(&["allreduce", "allgather", "alltoall", "reducescatter"]) => Self::AllToAll,
+            // A kernel of RCCL or NCCL whose operation was not recorded.
+            _ if has(&["cclkernel", "ccldevkernel"]) && !has(&["broadcast", "reduce"]) => Self::AllToAll,
             _ if has(&["bcast", "broadcast", "scatter"]) => Self::OneToAll,
             _ if has(&["reduce", "gather"]) => Self::AllToOne,
             _ if has(&["probe", "mpitest"]) => Self::Probe,

@@ -4,6 +4,7 @@ pub mod aggregator;
 pub mod analyze;
 pub mod completions;
 pub mod counters;
+pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod import;
@@ -11,6 +12,7 @@ pub mod man;
 pub mod merge;
 pub mod query;
 pub mod record;
+pub mod report;
 pub mod rocm;
 pub mod values;
 
@@ -49,6 +51,8 @@ pub struct Cli {
 #[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Command {
     Record(record::Args),
+    Report(report::Args),
+    Diff(diff::Args),
     Analyze(analyze::Args),
     Query(query::Args),
     Export(export::Args),

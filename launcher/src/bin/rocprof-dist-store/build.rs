@@ -14,6 +14,7 @@ pub fn store(path: &Path, fill: impl FnOnce(&mut Writer, &Progress) -> Result<()
     fill(&mut writer, &progress)?;
     progress.stage("analysing");
     metrics::derive(&mut writer)?;
+    analysis::derive(&mut writer)?;
     progress.stage("writing");
     writer.finish()
 }

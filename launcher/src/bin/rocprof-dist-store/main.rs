@@ -2,6 +2,7 @@
 
 mod analyze;
 mod build;
+mod diff;
 mod export;
 mod import;
 mod interrupt;
@@ -10,6 +11,7 @@ mod open;
 mod output;
 mod progress;
 mod query;
+mod report;
 
 use std::process::ExitCode;
 
@@ -27,10 +29,12 @@ fn main() -> ExitCode {
 fn run(command: &Command) -> Result<ExitCode> {
     match command {
         Command::Analyze(args) => analyze::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Export(args) => export::run(args),
         Command::Import(args) => import::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Query(args) => query::run(args),
+        Command::Report(args) => report::run(args),
         _ => bail!("this command belongs to `rocprof-dist`; run that instead"),
     }
 }

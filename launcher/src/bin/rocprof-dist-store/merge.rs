@@ -19,6 +19,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     if args.summary {
         merge(&run, None)?;
+        crate::report::summarise(&args.run)?;
     } else {
         take_part(&run, &Identity::from_vars(&job::process_vars))?;
     }
