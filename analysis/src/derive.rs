@@ -111,7 +111,12 @@ fn diagnose(store: &Store, analysis: &Analysis, matching: &Matching, writer: &mu
     let message = "nothing links the clocks of some hosts, so the report does not say who waited for whom \
                    between them";
     let is_said = known.iter().any(|code| code.contains("unlinked"));
-    say(Severity::Warning, "clocks_unlinked", (!analysis.run.clocks_linked && !is_said).into(), message.into())?;
+    say(
+        Severity::Warning,
+        "clocks_unlinked",
+        (!analysis.run.clocks_linked && !is_said).into(),
+        message.into(),
+    )?;
     // Counters that were imported with no timeline distort nothing.
     let sql = "SELECT count(*) FROM (SELECT DISTINCT process, dispatch FROM raw.counters)";
     let measured = if analysis.gpu.is_some() { store.one(sql, &[])? } else { 0 };

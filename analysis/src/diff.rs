@@ -60,7 +60,11 @@ fn changes(runs: [&Analysis; 2], times: fn(&Analysis) -> Vec<(&String, i64)>) ->
     for (side, run) in runs.into_iter().enumerate() {
         times(run).into_iter().for_each(|(name, ns)| by_name.entry(name).or_default()[side] = ns);
     }
-    let change = |(name, [before_ns, after_ns]): (&String, [i64; 2])| Change { name: name.clone(), before_ns, after_ns };
+    let change = |(name, [before_ns, after_ns]): (&String, [i64; 2])| Change {
+        name: name.clone(),
+        before_ns,
+        after_ns,
+    };
     let mut changes: Vec<Change> = by_name.into_iter().map(change).collect();
     changes.sort_by_key(|change| std::cmp::Reverse(change.after_ns.abs_diff(change.before_ns)));
     changes
@@ -68,18 +72,23 @@ fn changes(runs: [&Analysis; 2], times: fn(&Analysis) -> Vec<(&String, i64)>) ->
 
 /// Lines move when code is edited, so findings are compared without them.
 fn only_in(run: &Analysis, other: &Analysis) -> Vec<Finding> {
-    let is_same = |a: &Finding, b: &Finding| (a.cause, &a.function, &a.kernel) == (b.cause, &b.function, &b.kernel);
+    let is_same =
+        |a: &Finding, b: &Finding| (a.cause, &a.function, &a.kernel) == (b.cause, &b.function, &b.kernel);
     run.findings.iter().filter(|a| !other.findings.iter().any(|b| is_same(a, b))).cloned().collect()
 }
 
 pub fn diff(before: &Analysis, after: &Analysis) -> Diff {
-    let total = |run: &Analysis, time: fn(&RankTimes) -> i64| run.ranks.iter().map(|rank| time(rank) as f64).sum::<f64>();
+    let total = |run: &Analysis, time: fn(&RankTimes) -> i64| {
+        run.ranks.iter().map(|rank| time(rank) as f64).sum::<f64>()
+    };
     let mean = |name: &str, time| {
-        let [before_ns, after_ns] = [before, after].map(|run| (total(run, time) / run.ranks.len().max(1) as f64) as i64);
+        let [before_ns, after_ns] =
+            [before, after].map(|run| (total(run, time) / run.ranks.len().max(1) as f64) as i64);
         Change { name: name.into(), before_ns, after_ns }
     };
     let growth = ratio(after.window.elapsed_ns as f64, before.window.elapsed_ns as f64);
-    let computation_scaling = ratio(total(before, |rank| rank.useful_ns), total(after, |rank| rank.useful_ns));
+    let computation_scaling =
+        ratio(total(before, |rank| rank.useful_ns), total(after, |rank| rank.useful_ns));
     Diff {
         format: FORMAT,
         before: side(before),
@@ -93,9 +102,15 @@ pub fn diff(before: &Analysis, after: &Analysis) -> Diff {
             mean("wait", |rank| rank.wait_ns),
             mean("transfer", |rank| rank.transfer_ns),
         ],
-        calls: changes([before, after], |run| run.calls.iter().map(|call| (&call.site.name, call.time.mean_ns)).collect()),
+        calls: changes([before, after], |run| {
+            run.calls.iter().map(|call| (&call.site.name, call.time.mean_ns)).collect()
+        }),
         kernels: changes([before, after], |run| {
-            run.gpu.iter().flat_map(|gpu| &gpu.kernels).map(|kernel| (&kernel.name, kernel.time.mean_ns)).collect()
+            run.gpu
+                .iter()
+                .flat_map(|gpu| &gpu.kernels)
+                .map(|kernel| (&kernel.name, kernel.time.mean_ns))
+                .collect()
         }),
         new_findings: only_in(after, before),
         resolved_findings: only_in(before, after),

@@ -29,7 +29,8 @@ pub(crate) fn times(trace: &Trace, frame: &Frame, cover: &Cover) -> Option<Gpu> 
             let ops = processes.iter().flat_map(|&process| &trace.processes[process].device.ops);
             ops.filter(|op| classes.contains(&op.class) && !op.is_leftover).map(|op| op.span).collect()
         };
-        let length_ns = |spans: &Spans| spans.iter().map(|span| cover.within_ns(processes[0], span)).sum::<i64>();
+        let length_ns =
+            |spans: &Spans| spans.iter().map(|span| cover.within_ns(processes[0], span)).sum::<i64>();
         let all = union(&[OpClass::Compute, OpClass::Communication, OpClass::Copy]);
         let (busy_ns, compute_ns) = (length_ns(&all), length_ns(&union(&[OpClass::Compute])));
         let kernels_ns = length_ns(&union(&[OpClass::Compute, OpClass::Communication]));
@@ -69,7 +70,8 @@ pub(crate) fn times(trace: &Trace, frame: &Frame, cover: &Cover) -> Option<Gpu> 
     let mut kernels: Vec<KernelTimes> = kernels.into_iter().map(kernel).collect();
     kernels.sort_by_cached_key(|kernel| (Reverse(kernel.time.total_ns), kernel.name.clone()));
     kernels.truncate(MAX_KERNELS);
-    let hidden_communication = ratio(sum(|rank| rank.comm_ns - rank.exposed_comm_ns), sum(|rank| rank.comm_ns));
+    let hidden_communication =
+        ratio(sum(|rank| rank.comm_ns - rank.exposed_comm_ns), sum(|rank| rank.comm_ns));
     Some(Gpu { efficiency, ranks, kernels, hidden_communication })
 }
 

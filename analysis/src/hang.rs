@@ -43,7 +43,12 @@ fn standing(trace: &Trace, process: usize, lanes: &[usize]) -> Option<Standing> 
 pub(crate) fn find(store: &Store, trace: &Trace) -> Result<Option<Hang>> {
     let mut worlds: BTreeMap<_, BTreeMap<usize, Vec<usize>>> = BTreeMap::new();
     for (index, lane) in trace.lanes.iter().enumerate().filter(|(_, lane)| lane.tid.is_some()) {
-        worlds.entry(trace.processes[lane.process].world).or_default().entry(lane.process).or_default().push(index);
+        worlds
+            .entry(trace.processes[lane.process].world)
+            .or_default()
+            .entry(lane.process)
+            .or_default()
+            .push(index);
     }
     for processes in worlds.values() {
         let standings = processes.iter().filter_map(|(&process, lanes)| standing(trace, process, lanes));
@@ -60,14 +65,17 @@ pub(crate) fn find(store: &Store, trace: &Trace) -> Result<Option<Hang>> {
 fn find_awaited(store: &Store, trace: &Trace, ranks: &mut BTreeMap<i32, Standing>) -> Result<()> {
     let everyone: Vec<i32> = ranks.keys().copied().collect();
     let members = |comm: Option<u32>| -> Vec<i32> {
-        let Some(comm) = comm.and_then(|comm| trace.comms.get(comm as usize)) else { return everyone.clone() };
+        let Some(comm) = comm.and_then(|comm| trace.comms.get(comm as usize)) else {
+            return everyone.clone();
+        };
         let lists = [&comm.members, &comm.remote_members].into_iter().flatten();
         let lists: Vec<job::Ranks> = lists.filter_map(|list| list.parse().ok()).collect();
         let listed = lists.iter().flat_map(job::Ranks::iter).take(comm.size as usize).map(|rank| rank as i32);
         if lists.is_empty() { everyone.clone() } else { listed.collect() }
     };
     // Ranks that are in the same function on the same communicator have met.
-    let meeting = |node: u32| (trace.kinds.places.values[trace.kind(node).place as usize].name, trace.kind(node).comm);
+    let meeting =
+        |node: u32| (trace.kinds.places.values[trace.kind(node).place as usize].name, trace.kind(node).comm);
     let mut met: BTreeMap<_, BTreeSet<i32>> = BTreeMap::new();
     for (&rank, standing) in ranks.iter() {
         standing.call.iter().for_each(|call| _ = met.entry(meeting(call.1)).or_default().insert(rank));
@@ -102,7 +110,9 @@ fn open_peers(
     let mut recent = BTreeMap::new();
     for (lane, last) in ranks.values().filter_map(|standing| standing.call) {
         let first = trace.lanes[lane].nodes.start.max(last.saturating_sub(MAX_OPEN_REQUESTS));
-        recent.extend((first..=last).map(|node| (trace.ids.id(node), (trace.lanes[lane].process, node == last))));
+        recent.extend(
+            (first..=last).map(|node| (trace.ids.id(node), (trace.lanes[lane].process, node == last))),
+        );
     }
     let first = [recent.keys().next().copied().into()];
     let sql = "SELECT c.rowid, c.peer FROM raw.mpi_calls c JOIN raw.names n ON n.rowid = c.name
@@ -174,7 +184,9 @@ fn describe(store: &Store, trace: &Trace, ranks: &BTreeMap<i32, Standing>) -> Re
     });
     let (who, doing) = (named_ranks(&culprits), doing.unwrap_or_default());
     let summary = match (culprits.is_empty(), deadlock) {
-        (true, _) => format!("The job ended with ranks inside MPI for up to {longest}, waiting for no rank by name."),
+        (true, _) => {
+            format!("The job ended with ranks inside MPI for up to {longest}, waiting for no rank by name.")
+        }
         (_, true) => format!("The job was deadlocked for {longest}: {who} waited for each other{doing}."),
         (_, false) => format!("The job hung for {longest}: the others were waiting for {who}{doing}."),
     };

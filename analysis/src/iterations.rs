@@ -24,13 +24,15 @@ fn per_step(count: usize) -> usize {
 }
 
 fn cut(member: usize, iterations: &[Span]) -> Cut {
-    let steps = iterations.chunks(per_step(iterations.len())).map(|chunk| (chunk[0].0, chunk[chunk.len() - 1].1));
+    let steps =
+        iterations.chunks(per_step(iterations.len())).map(|chunk| (chunk[0].0, chunk[chunk.len() - 1].1));
     Cut { member, steps: steps.collect() }
 }
 
 pub(crate) fn find(store: &Store, trace: &Trace, frame: &Frame) -> Result<Option<Iterations>> {
     let members = frame.members.iter().copied();
-    let lanes: BTreeMap<usize, usize> = members.filter_map(|member| Some((member, lane(trace, member)?))).collect();
+    let lanes: BTreeMap<usize, usize> =
+        members.filter_map(|member| Some((member, lane(trace, member)?))).collect();
     if lanes.len() < 2 {
         return Ok(None);
     }
@@ -40,7 +42,9 @@ pub(crate) fn find(store: &Store, trace: &Trace, frame: &Frame) -> Result<Option
         let spans = cuts.iter().map(|cut| (cut.member, cut.steps[index]));
         let useful: Vec<_> = spans
             .clone()
-            .map(|(member, span)| (useful_ns(trace, lanes[&member], span), Reverse(trace.processes[member].rank)))
+            .map(|(member, span)| {
+                (useful_ns(trace, lanes[&member], span), Reverse(trace.processes[member].rank))
+            })
             .collect();
         let (max_useful_ns, Reverse(slowest_rank)) = *useful.iter().max()?;
         let mean = useful.iter().map(|useful| useful.0 as f64).sum::<f64>() / useful.len() as f64;
@@ -73,7 +77,8 @@ fn lane(trace: &Trace, member: usize) -> Option<usize> {
 fn useful_ns(trace: &Trace, lane: usize, span: Span) -> i64 {
     let nodes = &trace.lanes[lane].nodes;
     let first = trace.first_from(lane, span.0).saturating_sub(1).max(nodes.start);
-    let calls = (first..trace.first_from(lane, span.1)).map(|node| (trace.start_ns(node), trace.end_ns(node)));
+    let calls =
+        (first..trace.first_from(lane, span.1)).map(|node| (trace.start_ns(node), trace.end_ns(node)));
     let inside_ns: i64 = calls.map(|call| clipped(call, span)).map(|call| call.1 - call.0).sum();
     (span.1 - span.0 - inside_ns).max(0)
 }
@@ -122,7 +127,9 @@ fn by_collective(trace: &Trace, frame: &Frame, lanes: &BTreeMap<usize, usize>) -
     }
     let mut places: Vec<_> = places.into_iter().filter(|(_, (count, _))| *count >= MIN_ITERATIONS).collect();
     let tenth_ns = ((frame.run.1 - frame.run.0) / 10).max(1);
-    places.sort_by_key(|&(_, (count, span))| (Reverse(((span.1 - span.0) / tenth_ns).min(6)), Reverse(count), span));
+    places.sort_by_key(|&(_, (count, span))| {
+        (Reverse(((span.1 - span.0) / tenth_ns).min(6)), Reverse(count), span)
+    });
     places.into_iter().take(8).find_map(|(place, (count, _))| {
         let cut_lane = |(&member, &lane): (&usize, &usize)| {
             let mut start_ns = trace.processes[member].window.0;

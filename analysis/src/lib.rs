@@ -54,7 +54,8 @@ fn diagnostics(store: &Store) -> Result<Vec<Diagnostic>> {
     for rows::Diagnostic { severity, code, rank, count, message } in rows {
         let gravity = ["error", "warning"].iter().position(|name| *name == severity).unwrap_or(2);
         let key = (gravity, code.clone(), rank.is_none().then(|| message.clone()));
-        let group = groups.entry(key).or_insert(Diagnostic { severity, code, message, ..Diagnostic::default() });
+        let group =
+            groups.entry(key).or_insert(Diagnostic { severity, code, message, ..Diagnostic::default() });
         group.ranks.extend(rank.map(|rank| rank as i32));
         group.ranks.dedup();
         group.count = group.count.into_iter().chain(count).reduce(i64::saturating_add);

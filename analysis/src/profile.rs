@@ -117,7 +117,12 @@ pub(crate) fn is_patchy(trace: &Trace, frame: &Frame, member: usize) -> bool {
 }
 
 /// Leaves `caused_ns` and `critical_ns` at 0.
-pub(crate) fn rank_times(trace: &Trace, frame: &Frame, profiles: &[Profile], is_whole: bool) -> Vec<RankTimes> {
+pub(crate) fn rank_times(
+    trace: &Trace,
+    frame: &Frame,
+    profiles: &[Profile],
+    is_whole: bool,
+) -> Vec<RankTimes> {
     let times = |&member: &usize| {
         let (process, cover) = (&trace.processes[member], &frame.cover);
         let own_ns = cover.within_ns(member, process.window);
@@ -212,7 +217,8 @@ pub(crate) fn call_times(
     trace.usage.iter().for_each(|usage| places.entry(usage.place).or_default().push(usage));
     for (place, usages) in places {
         let site = trace.place(place);
-        let function = functions.entry(CallSite { name: site.name.clone(), ..CallSite::default() }).or_default();
+        let function =
+            functions.entry(CallSite { name: site.name.clone(), ..CallSite::default() }).or_default();
         let site = sites.entry(site).or_default();
         for usage in usages {
             let Some(rank) = ranks[usage.process] else { continue };
@@ -235,12 +241,13 @@ pub(crate) fn call_times(
     let mut ranks: Vec<i32> = ranks.into_iter().flatten().collect();
     ranks.sort_unstable();
     let sorted = |totals: BTreeMap<CallSite, Totals>, most: usize| {
-        let times = totals.into_iter().filter(|(_, totals)| totals.count > 0).map(|(site, totals)| CallTimes {
-            site,
-            calls: totals.count,
-            bytes: totals.bytes,
-            time: spread(&ranks, &totals.by_rank_ns),
-        });
+        let times =
+            totals.into_iter().filter(|(_, totals)| totals.count > 0).map(|(site, totals)| CallTimes {
+                site,
+                calls: totals.count,
+                bytes: totals.bytes,
+                time: spread(&ranks, &totals.by_rank_ns),
+            });
         let mut times: Vec<CallTimes> = times.collect();
         times.sort_by_key(|times| Reverse(times.time.total_ns));
         times.truncate(most);
@@ -258,7 +265,9 @@ pub(crate) fn wait_times(trace: &Trace, frame: &Frame, profiles: &[Profile]) -> 
     }
     for (index, process) in trace.processes.iter().enumerate() {
         let waits = process.device.waits.iter().map(|wait| frame.cover.within_ns(index, wait.span));
-        waits.filter(|&ns| ns > 0).for_each(|ns| kinds.entry(GPU_WAIT).or_default().add(process.rank, 1, 0, ns));
+        waits
+            .filter(|&ns| ns > 0)
+            .for_each(|ns| kinds.entry(GPU_WAIT).or_default().add(process.rank, 1, 0, ns));
     }
     let ranks: Vec<i32> = frame.members.iter().map(|&member| trace.processes[member].rank).collect();
     let times = |(kind, totals): (&str, Totals)| WaitTimes {

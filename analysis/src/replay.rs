@@ -40,9 +40,11 @@ pub(crate) fn ideal_ends_ns(trace: &Trace, cover: &Cover) -> Vec<i64> {
         cover,
         starts: vec![UNREACHED; trace.node_count()],
         unit_bits: ((cover.span.1 - cover.span.0).max(1).ilog2() + 1).saturating_sub(31),
-        cursors: Vec::from_iter(
-            trace.lanes.iter().map(|lane| Cursor { node: lane.nodes.start, time_ns: 0, has_arrived: false }),
-        ),
+        cursors: Vec::from_iter(trace.lanes.iter().map(|lane| Cursor {
+            node: lane.nodes.start,
+            time_ns: 0,
+            has_arrived: false,
+        })),
         runnable: (0..trace.lanes.len()).filter(|&lane| trace.lanes[lane].tid.is_some()).collect(),
         parked: FxHashMap::default(),
         gathered: FxHashMap::default(),

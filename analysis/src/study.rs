@@ -29,10 +29,14 @@ pub(crate) fn study(
     let (charges, profiles, ideal_ns, path) = std::thread::scope(|threads| {
         let charges = threads.spawn(|| causes::charge(trace, &frame.cover));
         let profiles = Profile::of(trace, &frame.cover);
-        let ideal_ns = is_linked.then(|| replay::ideal_ends_ns(trace, &frame.cover).into_iter().max()).flatten();
-        let last = frame.members.iter().copied().filter(|&member| trace.processes[member].window.1 == frame.run.1);
+        let ideal_ns =
+            is_linked.then(|| replay::ideal_ends_ns(trace, &frame.cover).into_iter().max()).flatten();
+        let last =
+            frame.members.iter().copied().filter(|&member| trace.processes[member].window.1 == frame.run.1);
         let has_events = !trace.lanes.is_empty() || trace.processes.iter().any(|p| !p.device.ops.is_empty());
-        let path = last.min_by_key(|&member| trace.processes[member].rank).filter(|_| frame.clocks_linked && has_events);
+        let path = last
+            .min_by_key(|&member| trace.processes[member].rank)
+            .filter(|_| frame.clocks_linked && has_events);
         let path = path.map(|last| path::walk(trace, &frame.cover, frame.run, last, writer));
         let charges = charges.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         (charges, profiles, ideal_ns, path.transpose())
@@ -130,7 +134,8 @@ fn summarise(trace: &Trace, frame: &Frame, profiles: &[Profile], path: &Path) ->
             }
         }
     }
-    let ops_ns = (0..).zip(ops_ns).map(|(name, ns)| ns + path.by_op_ns.get(&name).map_or(0.0, |&ns| ns as f64));
+    let ops_ns =
+        (0..).zip(ops_ns).map(|(name, ns)| ns + path.by_op_ns.get(&name).map_or(0.0, |&ns| ns as f64));
     let imbalance_ns: f64 = stretches_ns.into_iter().chain(ops_ns).map(|ns| ns.max(0.0)).sum();
     CriticalPath {
         length_ns: path.by_process_ns.iter().sum(),

@@ -20,13 +20,15 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn new(trace: &Trace, scope: &Scope, cover: &Cover) -> Result<Self> {
-        let length_ns = |process: usize| trace.processes[process].window.1 - trace.processes[process].window.0;
+        let length_ns =
+            |process: usize| trace.processes[process].window.1 - trace.processes[process].window.0;
         let mut worlds: BTreeMap<_, i64> = BTreeMap::new();
         for (index, process) in trace.processes.iter().enumerate().filter(|(_, process)| process.uses_mpi()) {
             let total_ns = worlds.entry(process.world).or_default();
             *total_ns = total_ns.saturating_add(length_ns(index));
         }
-        let main_world = worlds.iter().max_by_key(|&(&world, &ns)| (ns, Reverse(world))).map(|(&world, _)| world);
+        let main_world =
+            worlds.iter().max_by_key(|&(&world, &ns)| (ns, Reverse(world))).map(|(&world, _)| world);
         let mut by_rank: BTreeMap<i32, (bool, i64, usize)> = BTreeMap::new();
         for (index, process) in trace.processes.iter().enumerate() {
             if !process.uses_mpi() || Some(process.world) == main_world {
@@ -37,7 +39,9 @@ impl Frame {
         let members: Vec<usize> = by_rank.values().map(|claim| claim.2).collect();
         let timed = || {
             let timed = members.iter().filter(|&&member| length_ns(member) > 0);
-            timed.map(|&member| &trace.processes[member]).filter(|process| process.uses_mpi() || worlds.is_empty())
+            timed
+                .map(|&member| &trace.processes[member])
+                .filter(|process| process.uses_mpi() || worlds.is_empty())
         };
         let mut domains: BTreeMap<usize, Span> = BTreeMap::new();
         for process in timed() {
@@ -49,14 +53,21 @@ impl Frame {
         let cover = cover.clone().narrowed(run);
         if *scope != Scope::default() && cover.span.0 == cover.span.1 {
             let [from, to] = [run.0, run.1].map(duration);
-            bail!("nothing lies in that part of the run, which goes from {from} to {to}; choose times between those");
+            bail!(
+                "nothing lies in that part of the run, which goes from {from} to {to}; choose times between those"
+            );
         }
         let span_of = |member: usize| domains.get(&trace.processes[member].domain).copied().unwrap_or(run);
         let elapsed_ns = members.iter().map(|&member| cover.within_ns(member, span_of(member))).max();
 
         let has_mpi = !worlds.is_empty();
-        let start = if has_mpi && timed().all(|process| process.has_init) { "MPI_Init" } else { "first event" };
-        let end = if has_mpi && timed().all(|process| process.has_finalize) { "MPI_Finalize" } else { "last event" };
+        let start =
+            if has_mpi && timed().all(|process| process.has_init) { "MPI_Init" } else { "first event" };
+        let end = if has_mpi && timed().all(|process| process.has_finalize) {
+            "MPI_Finalize"
+        } else {
+            "last event"
+        };
         let mut basis = match (scope.from_ns, scope.to_ns) {
             (None, None) => format!("{start} to {end}"),
             _ => format!("{} to {}", duration(cover.span.0), duration(cover.span.1)),

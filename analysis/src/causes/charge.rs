@@ -132,7 +132,12 @@ impl Ledger<'_> {
         loop {
             let (piece, is_done) = take(if node == first { i64::MIN } else { trace.end_ns(node - 1) });
             let elsewhere_ns = self.add_waits_elsewhere(lane, piece, is_late);
-            self.add(Activity::Outside(trace.kind(node).stretch), node, piece.1 - piece.0 - elsewhere_ns, is_late);
+            self.add(
+                Activity::Outside(trace.kind(node).stretch),
+                node,
+                piece.1 - piece.0 - elsewhere_ns,
+                is_late,
+            );
             if is_done {
                 return;
             }

@@ -76,7 +76,12 @@ pub(super) fn diagnose(observer: &Observer, case: &Case, suspect: &Suspect) -> R
     Ok(finding)
 }
 
-fn contrast(observer: &Observer, case: &Case, suspect: &Suspect, evidence: &mut Evidence) -> Result<Contrast> {
+fn contrast(
+    observer: &Observer,
+    case: &Case,
+    suspect: &Suspect,
+    evidence: &mut Evidence,
+) -> Result<Contrast> {
     let [mut slow, mut typical] = [(); 2].map(|()| Observation::default());
     let rank = |lane| case.trace.process_of(lane).rank;
     if let Some(lane) = suspect.typical {
@@ -90,7 +95,8 @@ fn contrast(observer: &Observer, case: &Case, suspect: &Suspect, evidence: &mut 
         // Weighted by itself, so that many tiny excesses do not hide a few large ones.
         let common_ns = spans.iter().map(|span| excess_ns(span).powi(2)).sum::<f64>()
             / spans.iter().map(excess_ns).sum::<f64>().max(1.0);
-        let (long, short): (Vec<Span>, Vec<Span>) = spans.iter().partition(|span| excess_ns(span) > 0.3 * common_ns);
+        let (long, short): (Vec<Span>, Vec<Span>) =
+            spans.iter().partition(|span| excess_ns(span) > 0.3 * common_ns);
         if lane == suspect.lanes[0] {
             (evidence.slow_count, evidence.count) = (long.len() as u64, spans.len() as u64);
             let shift_ns = case.trace.process_of(lane).shift_ns;
@@ -148,16 +154,21 @@ fn name_the_code(observer: &Observer, contrast: &Contrast, suspect: &Suspect, fi
     let functions = &contrast.slow.functions;
     let function = match finding.cause {
         _ if suspect.is_inside_calls() => None,
-        Cause::Compute | Cause::Io => contrast.shares(|seen| &seen.functions).first().map(|function| function.0),
+        Cause::Compute | Cause::Io => {
+            contrast.shares(|seen| &seen.functions).first().map(|function| function.0)
+        }
         Cause::CpuContention => functions.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|function| function.0),
         _ => None,
     };
-    let frames = contrast.slow.frames.iter().filter_map(|(&frame, &ns)| Some((observer.stack(frame).next()?, ns)));
-    let hottest = frames.filter(|((_, site), _)| site.function.as_ref() == function).max_by(|a, b| a.1.total_cmp(&b.1));
+    let frames =
+        contrast.slow.frames.iter().filter_map(|(&frame, &ns)| Some((observer.stack(frame).next()?, ns)));
+    let hottest =
+        frames.filter(|((_, site), _)| site.function.as_ref() == function).max_by(|a, b| a.1.total_cmp(&b.1));
     if let Some(((frame, site), _)) = hottest {
         (finding.function, finding.file) = (site.function.clone(), site.file.clone());
         finding.line = site.line.map(|line| line as i32);
-        finding.callers = observer.stack(frame).skip(1).filter_map(|(_, site)| site.function.clone()).take(8).collect();
+        finding.callers =
+            observer.stack(frame).skip(1).filter_map(|(_, site)| site.function.clone()).take(8).collect();
     }
 }
 
@@ -173,7 +184,8 @@ fn add_facts(
     let mut facts = vec![wording::timing(finding)];
     match finding.cause {
         Cause::Gpu => {
-            let reading = |lane: Option<usize>, name| lane.map_or(Ok(None), |lane| observer.gpu_reading(lane, name));
+            let reading =
+                |lane: Option<usize>, name| lane.map_or(Ok(None), |lane| observer.gpu_reading(lane, name));
             let both = |name| anyhow::Ok((reading(Some(lane), name)?, reading(suspect.typical, name)?));
             let (throttled, clock) = (both("gpu_throttled")?, both("gpu_clock")?);
             if let Some(share) = throttled.0.filter(|&share| share >= throttled.1.unwrap_or(0.0) + 20.0) {
@@ -189,7 +201,10 @@ fn add_facts(
             facts.extend(finding.kernel.iter().map(|kernel| kernel_fact(contrast, kernel)));
         }
         Cause::CpuContention => {
-            facts.push(format!("It was ready to run but had no core for {} of that time.", of_wall(slow.queued)));
+            facts.push(format!(
+                "It was ready to run but had no core for {} of that time.",
+                of_wall(slow.queued)
+            ));
             facts.extend(observer.core_sharers(lane)?.map(|(core, ranks)| match ranks.len() {
                 1 => format!("It is bound to core {core}, which no other rank is bound to."),
                 _ => format!("Core {core} is the only core of {}.", named_ranks(&ranks)),
@@ -201,14 +216,18 @@ fn add_facts(
             of_wall(slow.io_wait)
         )),
         Cause::Blocked => facts.push(format!("It used a core for only {} of that time.", of_wall(slow.cpu))),
-        Cause::Unknown => facts.push(format!("Its events are missing for {} of that time.", of_wall(slow.missing))),
+        Cause::Unknown => {
+            facts.push(format!("Its events are missing for {} of that time.", of_wall(slow.missing)))
+        }
         Cause::Compute => facts.push(match &finding.function {
             Some(function) => format!(
                 "{} of its CPU samples there fell in {}.",
                 percent(slow.functions[function] / slow.sampled.max(1.0)),
                 short_name(function)
             ),
-            None if slow.knows_cpu => format!("It was on a core {} of that time; no sample names the function.", of_wall(slow.cpu)),
+            None if slow.knows_cpu => {
+                format!("It was on a core {} of that time; no sample names the function.", of_wall(slow.cpu))
+            }
             None => "The run has no CPU samples, so computing cannot be told from sleeping.".into(),
         }),
         _ => {}
@@ -216,7 +235,10 @@ fn add_facts(
     if let Some(lane) = suspect.runner_up {
         let mean_ns = case.profiles[lane].get(suspect.activities[0]).unwrap_or_default().mean_ns();
         let rank = case.trace.process_of(lane).rank;
-        facts.push(format!("Rank {rank} is slow there too ({}), which limits the saving.", duration(mean_ns as i64)));
+        facts.push(format!(
+            "Rank {rank} is slow there too ({}), which limits the saving.",
+            duration(mean_ns as i64)
+        ));
     }
     if suspect.activities.len() > 1 {
         facts.push(format!("The delay is spread over {} stretches of code.", suspect.activities.len()));
@@ -234,7 +256,12 @@ fn kernel_fact(contrast: &Contrast, kernel: &String) -> String {
     let name = short_name(kernel);
     match (figures(&contrast.slow).unwrap_or_default(), figures(&contrast.typical)) {
         (own, Some(other)) if own.1 > 1.2 * other.1 => {
-            format!("{name} is launched {:.1} times as often, and takes {} against {}.", own.1 / other.1, own.0, other.0)
+            format!(
+                "{name} is launched {:.1} times as often, and takes {} against {}.",
+                own.1 / other.1,
+                own.0,
+                other.0
+            )
         }
         (own, Some(other)) => format!("{name} takes {} a launch, against {}.", own.0, other.0),
         (own, None) => format!("{name} takes {} a launch.", own.0),

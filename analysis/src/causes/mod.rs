@@ -43,7 +43,8 @@ impl Case<'_> {
         ranks.sort_unstable();
         ranks.dedup();
         let is_blamed = |times: &&RankTimes| ranks.binary_search(&times.rank).is_ok();
-        let mut hosts: Vec<String> = self.ranks.iter().filter(is_blamed).map(|times| times.host.clone()).collect();
+        let mut hosts: Vec<String> =
+            self.ranks.iter().filter(is_blamed).map(|times| times.host.clone()).collect();
         hosts.retain(|host| !host.is_empty());
         hosts.sort_unstable();
         hosts.dedup();
@@ -81,7 +82,9 @@ pub(crate) fn findings(store: &Store, case: &Case, charges: &charge::Charges) ->
     if findings.is_empty() {
         findings.extend(worldwide::from_totals(case));
     }
-    findings.iter_mut().for_each(|finding| finding.saving_ns = finding.saving_ns.min(case.frame.window.elapsed_ns));
+    findings
+        .iter_mut()
+        .for_each(|finding| finding.saving_ns = finding.saving_ns.min(case.frame.window.elapsed_ns));
     findings.sort_by_cached_key(|finding| (Reverse(finding.cost_ns), finding.ranks.clone()));
     findings.truncate(MAX_FINDINGS);
     Ok(findings)

@@ -10,8 +10,22 @@ use std::collections::BTreeMap;
 
 /// A sample in one of these is put down to the code that called into it.
 const SYSTEM_LIBRARIES: &[&str] = &[
-    "libc.", "libc-", "libm.", "libm-", "libpthread", "libstdc++", "libgcc", "libgfortran", "libgomp", "libomp",
-    "ld-linux", "[", "libmpi", "libopen-pal", "librocprof_dist", "memfd:",
+    "libc.",
+    "libc-",
+    "libm.",
+    "libm-",
+    "libpthread",
+    "libstdc++",
+    "libgcc",
+    "libgfortran",
+    "libgomp",
+    "libomp",
+    "ld-linux",
+    "[",
+    "libmpi",
+    "libopen-pal",
+    "librocprof_dist",
+    "memfd:",
 ];
 
 /// Times, by the name of what they were spent in.
@@ -78,8 +92,10 @@ impl<'a> Observer<'a> {
 
     /// A frame and its callers.
     pub fn stack(&self, frame: usize) -> impl Iterator<Item = (usize, &rows::CallSite)> {
-        let caller = |&frame: &usize| Some(self.frames.get(frame)?.caller? as usize).filter(|&caller| caller < frame);
-        let site = |frame: usize| Some((frame, self.trace.sites.get(self.frames.get(frame)?.call_site as usize)?));
+        let caller =
+            |&frame: &usize| Some(self.frames.get(frame)?.caller? as usize).filter(|&caller| caller < frame);
+        let site =
+            |frame: usize| Some((frame, self.trace.sites.get(self.frames.get(frame)?.call_site as usize)?));
         std::iter::successors(Some(frame), caller).map_while(site)
     }
 
@@ -147,7 +163,8 @@ impl<'a> Observer<'a> {
         for (&leaf, &ns) in &by_frame {
             let mut in_system = self.stack(leaf).take_while(|(_, site)| is_system(site));
             let is_io = |name: &String| ["read", "write", "sync"].iter().any(|word| name.ends_with(word));
-            seen.sampled_io += if in_system.any(|(_, site)| site.function.iter().any(is_io)) { ns } else { 0.0 };
+            seen.sampled_io +=
+                if in_system.any(|(_, site)| site.function.iter().any(is_io)) { ns } else { 0.0 };
             let own = self.stack(leaf).find(|(_, site)| !is_system(site)).or(self.stack(leaf).next());
             if let Some((frame, rows::CallSite { function: Some(function), .. })) = own {
                 *seen.functions.entry(function.clone()).or_default() += ns;
@@ -159,7 +176,8 @@ impl<'a> Observer<'a> {
 
     fn series(&self, column: &str, id: i64) -> Result<BTreeMap<String, Series>> {
         let mut series: BTreeMap<String, Series> = BTreeMap::new();
-        let sql = format!("SELECT name, time_ns, value FROM telemetry WHERE {column} = ? ORDER BY time_ns, value");
+        let sql =
+            format!("SELECT name, time_ns, value FROM telemetry WHERE {column} = ? ORDER BY time_ns, value");
         self.store.each(&sql, &[id.into()], |(name, time_ns, value): (String, i64, f64)| {
             series.entry(name).or_default().0.push((bounded(time_ns), value));
             Ok(())

@@ -73,16 +73,22 @@ pub(super) fn find(case: &Case, charges: &Charges) -> Vec<Suspect> {
     let mut suspects = Vec::new();
     for charges in charges.chunk_by(|a, b| a.0.1 == b.0.1) {
         let activity = charges[0].0.1;
-        let is_start_up =
-            matches!(activity, Activity::Inside(place) if case.trace.kinds.classes[place as usize] == Class::Init);
-        if !is_start_up && charges.iter().map(|(_, charge)| charge.cost_ns).sum::<f64>() > NEGLIGIBLE * all_ns {
-            split(case, activity, charges.iter().map(|&((lane, _), charge)| (lane, charge)).collect(), &mut suspects);
+        let is_start_up = matches!(activity, Activity::Inside(place) if case.trace.kinds.classes[place as usize] == Class::Init);
+        if !is_start_up && charges.iter().map(|(_, charge)| charge.cost_ns).sum::<f64>() > NEGLIGIBLE * all_ns
+        {
+            split(
+                case,
+                activity,
+                charges.iter().map(|&((lane, _), charge)| (lane, charge)).collect(),
+                &mut suspects,
+            );
         }
     }
     suspects.sort_by(|a, b| b.cost_ns.total_cmp(&a.cost_ns).then_with(|| a.lanes.cmp(&b.lanes)));
 
     // A rank that is a little slow in many places is one problem.
-    let (mut suspects, minor): (Vec<_>, Vec<_>) = suspects.into_iter().partition(|suspect| suspect.matters(case));
+    let (mut suspects, minor): (Vec<_>, Vec<_>) =
+        suspects.into_iter().partition(|suspect| suspect.matters(case));
     let mut pools: BTreeMap<_, Suspect> = BTreeMap::new();
     for suspect in minor.into_iter().filter(|suspect| !suspect.is_moving) {
         let mut lanes = suspect.lanes.clone();
@@ -100,7 +106,8 @@ pub(super) fn find(case: &Case, charges: &Charges) -> Vec<Suspect> {
 /// Divides one activity's charges among sets of lanes that are slow in the same way.
 fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, suspects: &mut Vec<Suspect>) {
     let profiles = case.profiles.iter().enumerate();
-    let mut peers: Vec<(usize, Sum)> = profiles.filter_map(|(lane, profile)| Some((lane, profile.get(activity)?))).collect();
+    let mut peers: Vec<(usize, Sum)> =
+        profiles.filter_map(|(lane, profile)| Some((lane, profile.get(activity)?))).collect();
     peers.sort_by(|a, b| a.1.mean_ns().total_cmp(&b.1.mean_ns()));
     // The lower quartile, so that up to three quarters of the ranks can be the slow ones.
     let typical = peers.get(peers.len().saturating_sub(1) / 4).copied();
@@ -115,7 +122,8 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
             let charged = charges.iter().filter(move |(_, other)| other.cost_ns >= share * charge.cost_ns);
             charged.map(|(&lane, _)| lane)
         };
-        let is_moving = !stands_out && charged(0.2).count() > 1 && varies(case, top, activity, charge.delay_ns);
+        let is_moving =
+            !stands_out && charged(0.2).count() > 1 && varies(case, top, activity, charge.delay_ns);
         let mut lanes: Vec<usize> = match (stands_out, is_moving) {
             // Only the last to arrive is charged, so ranks that are as slow must be found by their times.
             (true, _) => {

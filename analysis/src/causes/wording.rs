@@ -10,9 +10,13 @@ pub(super) fn timing(finding: &Finding) -> String {
     let times = format!("{} of {}", evidence.slow_count, counted(evidence.count as i64, "time"));
     match (evidence.typical_rank, evidence.typical_ns.map(duration)) {
         (Some(other), Some(typical)) => {
-            format!("Rank {rank} takes {slow} there on average, against {typical} on rank {other}; it was slow {times}.")
+            format!(
+                "Rank {rank} takes {slow} there on average, against {typical} on rank {other}; it was slow {times}."
+            )
         }
-        (None, Some(typical)) => format!("It takes {slow} when slow, against {typical}; rank {rank} was slow {times}."),
+        (None, Some(typical)) => {
+            format!("It takes {slow} when slow, against {typical}; rank {rank} was slow {times}.")
+        }
         _ => format!("Rank {rank} takes {slow} there on average, in code that those who wait do not run."),
     }
 }
@@ -28,7 +32,9 @@ pub(super) fn locate(finding: &mut Finding, is_inside_calls: bool) -> &'static s
         _ if is_inside_calls => ("in ", before.describe()),
         (None, None, Some(region)) => ("in ", format!("region {region}")),
         (None, None, None) => match &finding.after {
-            Some(after) if *after != before => ("", format!("between {} and {}", after.describe(), before.describe())),
+            Some(after) if *after != before => {
+                ("", format!("between {} and {}", after.describe(), before.describe()))
+            }
             _ => ("", format!("before {}", before.describe())),
         },
     };
@@ -82,14 +88,20 @@ fn advice(finding: &Finding) -> &'static str {
             "Compare this kernel's problem size between ranks and even it out; if it is equal, check \
              whether the GPU is shared."
         }
-        (Cause::GpuThrottled, _) => "Check that GPU's cooling and power cap (amd-smi metric), or avoid the node.",
+        (Cause::GpuThrottled, _) => {
+            "Check that GPU's cooling and power cap (amd-smi metric), or avoid the node."
+        }
         (Cause::CpuContention, _) => {
             "Give each rank its own core (srun --cpu-bind=cores, mpirun --bind-to core), and look for \
              other processes on the node."
         }
         (Cause::Io, _) => "Read or write less often, spread the I/O over ranks, or do it in the background.",
         (Cause::Blocked, _) => "Look there for a sleep, a lock, another thread or a slow file system.",
-        (Cause::Transfer, _) => "Check whether these ranks move more data than the others, or have a slower link.",
-        (Cause::Unknown, _) => "Record again with a larger --buffer or with --lossless, so that no events are lost.",
+        (Cause::Transfer, _) => {
+            "Check whether these ranks move more data than the others, or have a slower link."
+        }
+        (Cause::Unknown, _) => {
+            "Record again with a larger --buffer or with --lossless, so that no events are lost."
+        }
     }
 }

@@ -49,7 +49,12 @@ pub(super) fn findings(observer: &Observer, case: &Case) -> Result<Vec<Finding>>
     }
     let mut findings = Vec::new();
     findings.extend(describe(case, &files, Cause::Io, "reading and writing files"));
-    findings.extend(describe(case, &kernels, Cause::Transfer, "moving data between GPUs with no compute beside it"));
+    findings.extend(describe(
+        case,
+        &kernels,
+        Cause::Transfer,
+        "moving data between GPUs with no compute beside it",
+    ));
     if let Some(mut finding) = describe(case, &messages, Cause::Transfer, "moving data") {
         let transfer = case.efficiency.transfer.unwrap_or(1.0);
         finding.saving_ns = ((1.0 - transfer) * case.frame.window.elapsed_ns as f64).round() as i64;
@@ -82,14 +87,23 @@ fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Findi
         format!("{} of all ranks' time goes to {doing}, most of all in {}.", percent(share), finding.place);
     let (calls, moved) = traffic(case, |place| loss.0.contains_key(&place));
     let facts = &mut finding.evidence.facts;
-    facts.push(format!("That call takes {} over all ranks, not counting any wait for a late rank.", duration(place_ns)));
+    facts.push(format!(
+        "That call takes {} over all ranks, not counting any wait for a late rank.",
+        duration(place_ns)
+    ));
     if calls > 0 {
         let rate = bytes((moved as f64 * 1e9 / cost_ns as f64) as i64);
-        facts.push(format!("{} sent and received {}, at {rate}/s on each rank.", counted(calls, "call"), bytes(moved)));
+        facts.push(format!(
+            "{} sent and received {}, at {rate}/s on each rank.",
+            counted(calls, "call"),
+            bytes(moved)
+        ));
     }
     finding.advice = match cause {
         Cause::Io => "Write less often or in larger collective calls, and check the file's striping.",
-        _ if calls > 0 && moved / calls < SMALL_BYTES => "The messages are small: send fewer and larger ones.",
+        _ if calls > 0 && moved / calls < SMALL_BYTES => {
+            "The messages are small: send fewer and larger ones."
+        }
         _ => "Send less data, or overlap the transfers with computing.",
     }
     .into();
@@ -98,15 +112,20 @@ fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Findi
 
 /// A rank that has no core while it is inside MPI looks just like a slow network.
 fn suspect_contention(observer: &Observer, case: &Case, loss: &Loss, finding: &mut Finding) -> Result<()> {
-    let mut processes: Vec<_> = loss.1.iter().map(|(&process, &ns)| (-ns, case.trace.processes[process].rank, process)).collect();
+    let mut processes: Vec<_> =
+        loss.1.iter().map(|(&process, &ns)| (-ns, case.trace.processes[process].rank, process)).collect();
     processes.sort_unstable();
     processes.truncate(4);
     let queued_ns = processes.iter().map(|used| observer.queued_ns(used.2)).sum::<Result<f64>>()?;
-    let queued = queued_ns / (processes.len() as f64 * (case.frame.cover.span.1 - case.frame.cover.span.0) as f64);
+    let queued =
+        queued_ns / (processes.len() as f64 * (case.frame.cover.span.1 - case.frame.cover.span.0) as f64);
     if queued < 0.25 {
         return Ok(());
     }
-    finding.evidence.facts.push(format!("These ranks were ready to run but had no core {} of the time.", percent(queued)));
+    finding
+        .evidence
+        .facts
+        .push(format!("These ranks were ready to run but had no core {} of the time.", percent(queued)));
     let (calls, moved) = traffic(case, |place| loss.0.contains_key(&place));
     // Any network needs less than this for a call and for a byte.
     let plausible_ns = 20e3 * calls as f64 + 10.0 * moved as f64;
@@ -130,11 +149,13 @@ pub(super) fn from_totals(case: &Case) -> Option<Finding> {
     let busiest = ranks().filter(|times| times.useful_ns > mean_ns.midpoint(max_ns));
     let mut finding = case.blame(busiest.map(|times| times.rank));
     (finding.cost_ns, finding.saving_ns, finding.place) = (cost_ns, max_ns - mean_ns, "outside MPI".into());
-    finding.summary = format!("{} spent the most time outside MPI.", capitalised(&named_ranks(&finding.ranks)));
+    finding.summary =
+        format!("{} spent the most time outside MPI.", capitalised(&named_ranks(&finding.ranks)));
     finding.evidence.facts = vec![
         format!("The most is {}, against a mean of {}.", duration(max_ns), duration(mean_ns)),
         "Too few calls were recorded or matched to follow the waits, so this rests on totals.".into(),
     ];
-    finding.advice = "Record all ranks' calls for a part of the run (--delay, --duration) to find the code.".into();
+    finding.advice =
+        "Record all ranks' calls for a part of the run (--delay, --duration) to find the code.".into();
     Some(finding)
 }

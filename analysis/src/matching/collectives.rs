@@ -22,9 +22,11 @@ pub(super) fn link(
     counts: &mut Matching,
     mut writer: Option<&mut Writer>,
 ) -> Result<()> {
-    let mut parts = Vec::with_capacity(store.one::<i64>("SELECT count(*) FROM raw.collective_parts", &[])? as usize);
+    let mut parts =
+        Vec::with_capacity(store.one::<i64>("SELECT count(*) FROM raw.collective_parts", &[])? as usize);
     let node_of = trace.ids.nodes();
-    let sql = "SELECT comm, ordinal, posted_by, posted_by + coalesce(completed_after, 0) FROM raw.collective_parts";
+    let sql =
+        "SELECT comm, ordinal, posted_by, posted_by + coalesce(completed_after, 0) FROM raw.collective_parts";
     store.each(sql, &[], |(comm, ordinal, posted, completed): (i64, Option<i64>, i64, i64)| {
         match (ordinal.and_then(|ordinal| u32::try_from(ordinal).ok()), node_of(posted), node_of(completed)) {
             (Some(ordinal), Some(posted), Some(completed)) => {

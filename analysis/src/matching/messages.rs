@@ -90,7 +90,8 @@ pub(super) fn link(
         })?;
         pending.clear();
     }
-    (counts.unmatched_sends, counts.unmatched_receives) = (sends - counts.messages, receives - counts.messages);
+    (counts.unmatched_sends, counts.unmatched_receives) =
+        (sends - counts.messages, receives - counts.messages);
     drop(node_of);
     trace.ids = ids;
     Ok(())
@@ -107,7 +108,8 @@ struct Pass {
 impl Pass {
     #[inline]
     fn takes(&self, key: &Key) -> bool {
-        self.bits == 0 || (key.destination as u64).wrapping_add(key.ordinal as u64) % (1 << self.bits) == self.value
+        self.bits == 0
+            || (key.destination as u64).wrapping_add(key.ordinal as u64) % (1 << self.bits) == self.value
     }
 
     fn split(&mut self, position: u64) -> Self {
@@ -117,7 +119,11 @@ impl Pass {
 }
 
 #[inline]
-fn describe(trace: &Trace, node_of: &impl Fn(i64) -> Option<u32>, row: &rows::MessageEnd) -> Option<(Key, End)> {
+fn describe(
+    trace: &Trace,
+    node_of: &impl Fn(i64) -> Option<u32>,
+    row: &rows::MessageEnd,
+) -> Option<(Key, End)> {
     let (own, peer) = (trace.processes.get(row.process as usize)?.rank, row.peer as i32);
     let (source, destination) = if row.is_send { (own, peer) } else { (peer, own) };
     let key = Key { comm: row.comm as u32, source, destination, tag: row.tag as i32, ordinal: row.ordinal? };

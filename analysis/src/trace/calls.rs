@@ -113,7 +113,8 @@ pub(super) fn load(store: &Store, cover: &Cover, trace: &mut Trace) -> Result<()
         let described = &trace.processes[process];
         // The time between merged polls counts as a stretch before them.
         let start_ns = bounded(start_ns) + bounded(between_ns);
-        let inside = span(start_ns, duration_ns.unwrap_or(described.last_seen_ns.unwrap_or(start_ns) - start_ns));
+        let inside =
+            span(start_ns, duration_ns.unwrap_or(described.last_seen_ns.unwrap_or(start_ns) - start_ns));
         let signature = Signature {
             place: Place { name: name as u32, site: site.map(|site| site as u32) },
             after: filling.place,

@@ -114,7 +114,10 @@ fn load_ops(store: &Store, trace: &mut Trace) -> Result<Vec<Correlations>> {
         };
         let (span, name, gpu) = (span(start_ns, duration_ns), name as u32, gpu.map(|gpu| gpu as u32));
         if let Some(ops) = ops.get_mut(process as usize) {
-            ops.push((Op { id, span, launched_ns: None, name, class, gpu, is_leftover: false, node: None }, correlation));
+            ops.push((
+                Op { id, span, launched_ns: None, name, class, gpu, is_leftover: false, node: None },
+                correlation,
+            ));
         }
         Ok(())
     })?;
@@ -122,8 +125,11 @@ fn load_ops(store: &Store, trace: &mut Trace) -> Result<Vec<Correlations>> {
         ops.sort_unstable_by_key(|(op, correlation)| (op.span.1, op.span.0, *correlation));
         ops.iter().for_each(|(op, _)| process.device.include(op.span));
         process.device.ops = ops.iter().map(|(op, _)| *op).collect();
-        let mut correlations: Correlations =
-            ops.iter().zip(0..).filter_map(|((_, correlation), index)| Some(((*correlation)?, index))).collect();
+        let mut correlations: Correlations = ops
+            .iter()
+            .zip(0..)
+            .filter_map(|((_, correlation), index)| Some(((*correlation)?, index)))
+            .collect();
         correlations.sort_unstable();
         correlations
     };
@@ -185,7 +191,9 @@ fn load_api_calls(store: &Store, trace: &mut Trace, correlations: &[Correlations
         Ok(())
     })?;
 
-    for ((process, correlations), first) in trace.processes.iter_mut().zip(correlations).zip(first_correlations) {
+    for ((process, correlations), first) in
+        trace.processes.iter_mut().zip(correlations).zip(first_correlations)
+    {
         let ops = &mut process.device.ops;
         if ops.iter().any(|op| op.launched_ns.is_some()) {
             let earlier = correlations.iter().take_while(|pair| Some(pair.0) < first);
@@ -193,7 +201,8 @@ fn load_api_calls(store: &Store, trace: &mut Trace, correlations: &[Correlations
         }
     }
 
-    let mut threads: Vec<_> = threads.into_iter().map(|(key, calls)| (key, Spans::from_iter(calls))).collect();
+    let mut threads: Vec<_> =
+        threads.into_iter().map(|(key, calls)| (key, Spans::from_iter(calls))).collect();
     threads.sort_by_key(|(key, calls)| (key.0, calls.total_ns(), key.1));
     for threads in threads.chunk_by_mut(|a, b| a.0.0 == b.0.0) {
         let process = &mut trace.processes[threads[0].0.0];
@@ -215,7 +224,9 @@ fn load_collectives(store: &Store, trace: &mut Trace, correlations: &[Correlatio
     let mut parts = Vec::new();
     store.scan(|_, part: rows::GpuCollective| {
         let index = part.process as usize;
-        if let (Some(process), Some(comm), Some(ordinal)) = (trace.processes.get(index), part.comm, part.ordinal) {
+        if let (Some(process), Some(comm), Some(ordinal)) =
+            (trace.processes.get(index), part.comm, part.ordinal)
+        {
             let ops = &process.device.ops;
             let kernels = correlated(&correlations[index], part.correlation);
             let kernels = kernels.filter(|&op| ops[op].class != OpClass::Copy);
@@ -234,12 +245,17 @@ fn load_collectives(store: &Store, trace: &mut Trace, correlations: &[Correlatio
         for parts in parts.chunk_by(|a, b| a.0.4 == b.0.4) {
             let ((_, rank, _, span, op), comm, _, name, root) = parts[0];
             let (place, is_root) = (Place { name: name as u32, site: None }, root == Some(rank.into()));
-            let signature = Signature { place, after, comm: Some(comm as u32), is_root, is_unfinished: false };
+            let signature =
+                Signature { place, after, comm: Some(comm as u32), is_root, is_unfinished: false };
             let kind = trace.kinds.number(signature, &trace.names);
             after = Some(trace.kinds.kinds[kind as usize].place);
             let (node, new) = (trace.nodes.len() as u32, trace.new_node(span, kind));
             trace.nodes.push(new);
-            trace.gpu_parts.extend(parts.iter().map(|&(_, comm, ordinal, ..)| GpuPart { comm, ordinal, node }));
+            trace.gpu_parts.extend(parts.iter().map(|&(_, comm, ordinal, ..)| GpuPart {
+                comm,
+                ordinal,
+                node,
+            }));
             let device = &mut trace.processes[process].device;
             (device.ops[op].node, device.ops[op].class) = (Some(node), OpClass::Communication);
             device.lane_ops.push(op);

@@ -197,7 +197,8 @@ impl Trace {
     /// The first node of a lane that begins at or after a time.
     pub fn first_from(&self, lane: usize, time_ns: i64) -> u32 {
         let Range { start, end } = self.lanes[lane].nodes;
-        start + self.nodes[start as usize..end as usize].partition_point(|node| node.start_ns < time_ns) as u32
+        start
+            + self.nodes[start as usize..end as usize].partition_point(|node| node.start_ns < time_ns) as u32
     }
 
     /// The stretch that ends at a node.

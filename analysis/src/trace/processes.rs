@@ -91,7 +91,8 @@ pub(super) fn find_windows(store: &Store, trace: &mut Trace) -> Result<()> {
             *known = Some(known.map_or(span, |known| hull(known, span)));
         }
     };
-    let sql = "SELECT process, min(start_ns), max(start_ns + coalesce(duration_ns, 0)) FROM raw.regions GROUP BY 1";
+    let sql =
+        "SELECT process, min(start_ns), max(start_ns + coalesce(duration_ns, 0)) FROM raw.regions GROUP BY 1";
     for (process, start_ns, end_ns) in store.all::<(i64, i64, i64)>(sql, &[])? {
         include(process as usize, (bounded(start_ns), bounded(end_ns)));
     }
@@ -104,8 +105,8 @@ pub(super) fn find_windows(store: &Store, trace: &mut Trace) -> Result<()> {
         };
         let (init, finalize) = &mut marks[lane.process];
         *init = init.or(find(&mut lane.nodes.clone(), Class::Init).map(|node| trace.end_ns(node)));
-        *finalize =
-            finalize.or(find(&mut lane.nodes.clone().rev(), Class::Finalize).map(|node| trace.start_ns(node)));
+        *finalize = finalize
+            .or(find(&mut lane.nodes.clone().rev(), Class::Finalize).map(|node| trace.start_ns(node)));
     }
     for row in store.table::<rows::MpiWindow>()? {
         if let Some((init, finalize)) = marks.get_mut(row.process as usize) {
@@ -115,7 +116,8 @@ pub(super) fn find_windows(store: &Store, trace: &mut Trace) -> Result<()> {
     for total in store.table::<rows::MpiTotal>()? {
         let is_boundary = Class::of(trace.name(total.name as u32)).is_boundary();
         if let Some(process) = trace.processes.get_mut(total.process as usize) {
-            *process.total_mpi_ns.get_or_insert(0) += if is_boundary { 0 } else { bounded(total.duration_ns) };
+            *process.total_mpi_ns.get_or_insert(0) +=
+                if is_boundary { 0 } else { bounded(total.duration_ns) };
         }
     }
     for ((process, events), (init, finalize)) in trace.processes.iter_mut().zip(events).zip(marks) {

@@ -24,7 +24,9 @@ pub fn diff(diff: &Diff) -> String {
     rows.extend(efficiency("  load balance", |all| all.load_balance));
     rows.extend(efficiency("  serialisation", |all| all.serialisation));
     rows.extend(efficiency("  transfer", |all| all.transfer));
-    for (title, changes) in [("time a rank", &diff.times), ("MPI calls", &diff.calls), ("kernels", &diff.kernels)] {
+    for (title, changes) in
+        [("time a rank", &diff.times), ("MPI calls", &diff.calls), ("kernels", &diff.kernels)]
+    {
         let changes = changes.iter().filter(|change| change.before_ns != 0 || change.after_ns != 0);
         let changes: Vec<_> = changes.take(TOP).map(|change| row("  ", change)).collect();
         rows.extend(changes.first().map(|_| [title, "", "", ""].map(String::from).into()));
@@ -34,10 +36,15 @@ pub fn diff(diff: &Diff) -> String {
     page.gap();
     if before.ranks != after.ranks {
         let [scaling, global] = [diff.computation_scaling, diff.global_efficiency].map(figure);
-        page.line(&format!("If the problem is the same: computation scaling {scaling}, global efficiency {global}."));
+        page.line(&format!(
+            "If the problem is the same: computation scaling {scaling}, global efficiency {global}."
+        ));
     }
     diff.new_findings.iter().take(TOP).for_each(|finding| page.paragraph("New:      ", &finding.summary));
-    diff.resolved_findings.iter().take(TOP).for_each(|finding| page.paragraph("Resolved: ", &finding.summary));
+    diff.resolved_findings
+        .iter()
+        .take(TOP)
+        .for_each(|finding| page.paragraph("Resolved: ", &finding.summary));
     for (name, _) in [("first", before), ("second", after)].iter().filter(|(_, side)| !side.complete) {
         page.line(&format!("warning: the {name} run is incomplete, so its times are too short"));
     }
@@ -49,5 +56,10 @@ fn row(indent: &str, change: &Change) -> Vec<String> {
         0 => "new".into(),
         before_ns => format!("{:+.1} %", 100.0 * (change.after_ns as f64 / before_ns as f64 - 1.0)),
     };
-    vec![format!("{indent}{}", short_name(&change.name)), duration(change.before_ns), duration(change.after_ns), growth]
+    vec![
+        format!("{indent}{}", short_name(&change.name)),
+        duration(change.before_ns),
+        duration(change.after_ns),
+        growth,
+    ]
 }

@@ -14,15 +14,21 @@ pub(crate) fn hang(page: &mut Page, analysis: &Analysis, detail: Detail) {
             (None, None) => "outside MPI".into(),
         };
         let running = group.function.as_deref().map(|name| format!(", running {}", short_name(name)));
-        let awaited = (!group.waiting_for.is_empty()).then(|| format!(", waiting for {}", named_ranks(&group.waiting_for)));
+        let awaited = (!group.waiting_for.is_empty())
+            .then(|| format!(", waiting for {}", named_ranks(&group.waiting_for)));
         let (running, awaited) = (running.unwrap_or_default(), awaited.unwrap_or_default());
         let on = if group.hosts.is_empty() { String::new() } else { format!(" on {}", hosts(&group.hosts)) };
-        format!("{}{on}: {} {state}{running}{awaited}", named_ranks(&group.ranks), duration(group.duration_ns))
+        format!(
+            "{}{on}: {} {state}{running}{awaited}",
+            named_ranks(&group.ranks),
+            duration(group.duration_ns)
+        )
     };
     page.gap();
     page.line("When the job ended");
     hang.groups.iter().take(detail.rows(6)).for_each(|group| page.paragraph("  ", &describe(group)));
-    let others: Vec<i32> = hang.groups.iter().skip(detail.rows(6)).flat_map(|group| group.ranks.clone()).collect();
+    let others: Vec<i32> =
+        hang.groups.iter().skip(detail.rows(6)).flat_map(|group| group.ranks.clone()).collect();
     if !others.is_empty() {
         page.paragraph("  ", &format!("elsewhere (see --all): {}", ranks(&others)));
     }

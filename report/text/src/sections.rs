@@ -10,7 +10,8 @@ const NAME_WIDTH: usize = 50;
 
 /// Such as `8 ranks on node[1-4], 4.10 s (MPI_Init to MPI_Finalize)`.
 pub(crate) fn extent(analysis: &Analysis) -> String {
-    let names: Vec<String> = analysis.hosts.iter().map(|host| host.host.clone()).filter(|host| !host.is_empty()).collect();
+    let names: Vec<String> =
+        analysis.hosts.iter().map(|host| host.host.clone()).filter(|host| !host.is_empty()).collect();
     let on = if names.is_empty() { String::new() } else { format!(" on {}", hosts(&names)) };
     let (ranks, window) = (counted(analysis.ranks.len() as i64, "rank"), &analysis.window);
     let threads = window.threads.as_ref().map(|threads| format!("; {threads}")).unwrap_or_default();
@@ -33,12 +34,19 @@ pub(crate) fn efficiency(page: &mut Page, analysis: &Analysis) {
         let [balance, communication] = [all.load_balance, all.communication].map(figure);
         let [between, within] = [all.load_balance_between_nodes, all.load_balance_within_nodes].map(figure);
         page.line(&format!("Parallel efficiency  {}", figure(all.parallel)));
-        page.line(&format!("  load balance       {balance} = between nodes {between} x within nodes {within}"));
+        page.line(&format!(
+            "  load balance       {balance} = between nodes {between} x within nodes {within}"
+        ));
         let parts = all.serialisation.zip(all.transfer);
-        let parts = parts.map(|(serial, transfer)| format!(" = serialisation {serial:.2} x transfer {transfer:.2}"));
+        let parts =
+            parts.map(|(serial, transfer)| format!(" = serialisation {serial:.2} x transfer {transfer:.2}"));
         page.line(&format!("  communication      {communication}{}", parts.unwrap_or_default()));
     }
-    let waits = analysis.waits.iter().take(3).map(|waits| format!("{} {}", waits.kind, duration(waits.time.total_ns)));
+    let waits = analysis
+        .waits
+        .iter()
+        .take(3)
+        .map(|waits| format!("{} {}", waits.kind, duration(waits.time.total_ns)));
     if !analysis.waits.is_empty() {
         page.paragraph("Waits, all ranks     ", &waits.collect::<Vec<_>>().join(", "));
     }
@@ -72,7 +80,8 @@ pub(crate) fn ranks(page: &mut Page, analysis: &Analysis, detail: Detail) {
     let mut ranks = Vec::from_iter(&analysis.ranks);
     ranks.sort_by_key(|times| (times.mpi_ns.is_none(), Reverse(times.useful_ns)));
     let has_gpu_waits = ranks.iter().any(|times| times.gpu_wait_ns > 0);
-    let title = if ranks.len() > detail.rows(4) { "Busiest ranks, and idlest" } else { "Ranks, busiest first" };
+    let title =
+        if ranks.len() > detail.rows(4) { "Busiest ranks, and idlest" } else { "Ranks, busiest first" };
     let rows = ends(ranks, detail.rows(4)).map(|times| {
         let in_mpi = |ns| times.mpi_ns.map_or("-".into(), |_| duration(ns));
         vec![
@@ -90,7 +99,8 @@ pub(crate) fn ranks(page: &mut Page, analysis: &Analysis, detail: Detail) {
     if analysis.hosts.len() > 1 {
         let mut hosts = Vec::from_iter(&analysis.hosts);
         hosts.sort_by_key(|times| Reverse(times.useful_ns));
-        let hosts = ends(hosts, detail.rows(3)).map(|times| format!("{} {}", times.host, duration(times.useful_ns)));
+        let hosts =
+            ends(hosts, detail.rows(3)).map(|times| format!("{} {}", times.host, duration(times.useful_ns)));
         page.paragraph("Hosts, useful time a rank: ", &hosts.collect::<Vec<_>>().join(", "));
     }
 }
@@ -122,14 +132,17 @@ pub(crate) fn gpu(page: &mut Page, analysis: &Analysis, detail: Detail) {
         "GPU efficiency {parallel} = load balance {balance} x communication {communication} x orchestration {orchestration}"
     ));
     let offload = device.offload.map(|share| format!("host offload efficiency {share:.2}"));
-    let hidden = gpu.hidden_communication.map(|share| format!("{} of GPU communication is hidden behind compute", percent(share)));
+    let hidden = gpu
+        .hidden_communication
+        .map(|share| format!("{} of GPU communication is hidden behind compute", percent(share)));
     if offload.is_some() || hidden.is_some() {
         page.paragraph("  ", &offload.into_iter().chain(hidden).collect::<Vec<_>>().join("; "));
     }
     let mut ranks = Vec::from_iter(&gpu.ranks);
     ranks.sort_by_key(|times| Reverse(times.compute_ns));
     let rows = ends(ranks, detail.rows(3)).map(|times| {
-        let spent = [times.busy_ns, times.compute_ns, times.exposed_comm_ns, times.exposed_copy_ns, times.idle_ns];
+        let spent =
+            [times.busy_ns, times.compute_ns, times.exposed_comm_ns, times.exposed_copy_ns, times.idle_ns];
         [format!("  {}", times.rank)].into_iter().chain(spent.map(duration)).collect()
     });
     page.table(&["GPU of rank", "busy", "compute", "exposed comm", "exposed copy", "idle"], 1, rows);
@@ -139,7 +152,11 @@ pub(crate) fn gpu(page: &mut Page, analysis: &Analysis, detail: Detail) {
 }
 
 pub(crate) fn note(diagnostic: &Diagnostic) -> String {
-    let ranks = if diagnostic.ranks.is_empty() { String::new() } else { format!(", {}", named_ranks(&diagnostic.ranks)) };
+    let ranks = if diagnostic.ranks.is_empty() {
+        String::new()
+    } else {
+        format!(", {}", named_ranks(&diagnostic.ranks))
+    };
     format!("{} ({}{ranks}): {}", diagnostic.severity, diagnostic.code, diagnostic.message)
 }
 
@@ -154,7 +171,8 @@ pub(crate) fn no_gpu(analysis: &Analysis) -> Option<String> {
 pub(crate) fn notes(page: &mut Page, analysis: &Analysis, detail: Detail) {
     page.gap();
     let no_gpu = no_gpu(analysis);
-    let notes = analysis.diagnostics.iter().filter(|diagnostic| no_gpu.is_none() || diagnostic.code != "no_gpu");
+    let notes =
+        analysis.diagnostics.iter().filter(|diagnostic| no_gpu.is_none() || diagnostic.code != "no_gpu");
     let mut notes = Vec::from_iter(notes);
     if detail == Detail::Screen {
         notes.dedup_by_key(|diagnostic| &diagnostic.code);

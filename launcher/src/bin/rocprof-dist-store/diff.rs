@@ -15,7 +15,8 @@ const REGRESSION: u8 = 3;
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let scope = report::scope(&args.scope)?;
-    let analyse = |run: &Path| analysis::report(&open::store(run)?, &scope).with_context(|| run.display().to_string());
+    let analyse =
+        |run: &Path| analysis::report(&open::store(run)?, &scope).with_context(|| run.display().to_string());
     let diff = analysis::diff::diff(&analyse(&args.before)?, &analyse(&args.after)?);
     output::write(args.output.as_deref(), |out| match args.format {
         Format::Text => Ok(out.write_all(report_text::diff(&diff).as_bytes())?),
@@ -31,9 +32,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn regression(diff: &Diff, limit_percent: f64) -> Option<String> {
     match diff.elapsed_change_percent {
         // A run that crashed early would otherwise pass as a quick one.
-        _ if !diff.before.complete || !diff.after.complete => Some("an incomplete run cannot pass --fail-above".into()),
+        _ if !diff.before.complete || !diff.after.complete => {
+            Some("an incomplete run cannot pass --fail-above".into())
+        }
         Some(change) if change <= limit_percent + 1e-9 => None,
-        Some(change) => Some(format!("the run time changed by {change:+.1} %, above the limit of {limit_percent} %")),
+        Some(change) => {
+            Some(format!("the run time changed by {change:+.1} %, above the limit of {limit_percent} %"))
+        }
         None => Some("the first run has no length, so nothing can pass --fail-above".into()),
     }
 }
