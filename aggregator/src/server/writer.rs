@@ -1,7 +1,7 @@
 //! Appends to the journal, on a thread of its own. Whatever has queued up goes out in one write.
 //!
 //! We share the disk with the application's own output. So events stop while it is nearly full, and
-//! for good once a write has failed; a ballast file is then given up to make room for the totals.
+//! for good once a write has found no room; a ballast file is then given up to make room for the totals.
 
 use std::fs;
 use std::io;
@@ -87,7 +87,7 @@ struct Files {
     agents: Appender,
     clocks: Appender,
     states: PathBuf,
-    /// `None` once a write has failed.
+    /// `None` once a write has found no room.
     ballast: Option<PathBuf>,
     is_short_of_room: Arc<AtomicBool>,
     buffer: Vec<u8>,
@@ -119,7 +119,7 @@ impl Files {
             let orders = first.into_iter().chain(queue.try_iter()).take(MAX_ENTRIES_A_WRITE);
             let (mut entries, waiting): (Vec<_>, Vec<_>) =
                 orders.inspect(|order| is_open &= order.is_some()).flatten().unzip();
-            if self.write(&mut entries).or_else(|_| self.write_in_need(&mut entries)).is_ok() {
+            if self.making_room(|files| files.write(&mut entries)).is_ok() {
                 waiting.into_iter().for_each(|done| done.send(()).unwrap_or(()));
             }
             if Instant::now() >= next_beat || !is_open {
@@ -169,9 +169,15 @@ impl Files {
         Ok(())
     }
 
-    fn write_in_need(&mut self, entries: &mut [Entry]) -> io::Result<()> {
-        self.drop_ballast();
-        self.write(entries)
+    fn making_room(&mut self, mut write: impl FnMut(&mut Self) -> io::Result<()>) -> io::Result<()> {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        match write(self) {
+            Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge) => {
+                self.drop_ballast();
+                write(self)
+            }
+            outcome => outcome,
+        }
     }
 
     fn drop_ballast(&mut self) {
@@ -185,10 +191,7 @@ impl Files {
         if let Some(states) = states {
             self.buffer.clear();
             states.iter().for_each(|(agent, state)| frame::put(&mut self.buffer, Kind::State, *agent, state));
-            if job::write_atomically(&self.states, &self.buffer).is_err() {
-                self.drop_ballast();
-                let _ = job::write_atomically(&self.states, &self.buffer);
-            }
+            let _ = self.making_room(|files| job::write_atomically(&files.states, &files.buffer));
         }
         self.agents.share();
         let is_short = self.ballast.is_none() || host::is_nearly_full(&self.dir);
