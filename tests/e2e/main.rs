@@ -6,3 +6,4 @@ mod export;
 mod opencl;
 mod sampling;
 mod settings;
+mod stream;
