@@ -7,3 +7,4 @@ mod opencl;
 mod sampling;
 mod settings;
 mod stream;
+mod top;

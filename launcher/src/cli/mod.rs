@@ -14,6 +14,7 @@ pub mod query;
 pub mod record;
 pub mod report;
 pub mod rocm;
+pub mod top;
 pub mod values;
 
 use std::ffi::OsString;
@@ -55,6 +56,7 @@ pub enum Command {
     Diff(diff::Args),
     Analyze(analyze::Args),
     Query(query::Args),
+    Top(top::Args),
     Export(export::Args),
     Import(import::Args),
     Merge(merge::Args),

@@ -75,7 +75,8 @@ fn a_long_partition_costs_nothing() {
     cluster.heal("node2");
     steady.run_for(300);
     let (calls, _) = steady.stop();
-    let left = std::fs::read_dir(scratch.path("run/recording")).unwrap().map(|entry| entry.unwrap().file_name());
+    let left =
+        std::fs::read_dir(scratch.path("run/recording")).unwrap().map(|entry| entry.unwrap().file_name());
     assert!(!Vec::from_iter(left).iter().any(|name| name.as_encoded_bytes().starts_with(b"rest")));
     assert_whole(&scratch.run("run"), &calls);
 }
@@ -89,7 +90,9 @@ fn a_full_disk_costs_counted_events_and_leaves_the_totals() {
     let mut srun = cluster.srun(&scratch, Mpi::OpenMpi, 1, 2);
     srun.arg(rocprof_dist()).args(["-o", "/tmp/small/run", "--spool-dir", "/tmp/small", "--defer", "--"]);
     let steady = Steady::start(&scratch, 2, &mut srun);
-    wait_until("the aggregator", || on_node("test -e /tmp/small/run/recording/states-*.journal").status.success());
+    wait_until("the aggregator", || {
+        on_node("test -e /tmp/small/run/recording/states-*.journal").status.success()
+    });
     assert!(on_node("cat /dev/zero >/tmp/small/output").stderr.contains("No space left"));
     steady.run_for(100);
     let (calls, _) = steady.stop();

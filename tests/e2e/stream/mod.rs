@@ -84,7 +84,10 @@ fn assert_whole(run: &Run, calls: &[i64]) {
                FROM mpi_calls WHERE name = 'MPI_Sendrecv')
          JOIN ranks USING (rank) GROUP BY rank ORDER BY rank",
     );
-    assert_eq!(stored, Value::from_iter(calls.iter().enumerate().map(|(rank, calls)| json!([rank, calls, 0, true]))));
+    assert_eq!(
+        stored,
+        Value::from_iter(calls.iter().enumerate().map(|(rank, calls)| json!([rank, calls, 0, true])))
+    );
     let losses = "SELECT code, message FROM diagnostics WHERE regexp_matches(code, 'drop|lost|incomplete|journal|cap|spool|unaligned')";
     assert_eq!(run.rows(losses), json!([]));
 }
@@ -94,10 +97,14 @@ fn assert_whole(run: &Run, calls: &[i64]) {
 fn assert_counted_loss(run: &Run, calls: &[i64]) {
     let totals = run.rows("SELECT list(calls ORDER BY rank) FROM mpi_totals WHERE name = 'MPI_Sendrecv'");
     assert_eq!(totals[0][0], json!(calls));
-    let missing = calls.iter().sum::<i64>() - run.integer("SELECT count(*) FROM mpi_calls WHERE name = 'MPI_Sendrecv'");
+    let missing =
+        calls.iter().sum::<i64>() - run.integer("SELECT count(*) FROM mpi_calls WHERE name = 'MPI_Sendrecv'");
     let reported = run.integer("SELECT sum(count)::BIGINT FROM diagnostics WHERE code = 'size_cap_reached'");
     // A call is two events, and there are some samples and readings besides.
-    assert!(missing > 0 && (missing..3 * missing).contains(&reported), "{missing} missing, {reported} reported");
+    assert!(
+        missing > 0 && (missing..3 * missing).contains(&reported),
+        "{missing} missing, {reported} reported"
+    );
 }
 
 /// `rocprof-dist aggregator` on the login host, for the run `run`. Agents that are given the copy
@@ -142,7 +149,8 @@ impl ring::Sink for Calls {
 #[test]
 fn past_the_size_cap_only_totals_are_kept() {
     let scratch = Scratch::new();
-    let steady = Steady::start(&scratch, 1, &mut scratch.rocprof_dist(&["-o", "run", "--max-size", "8K", "--"]));
+    let steady =
+        Steady::start(&scratch, 1, &mut scratch.rocprof_dist(&["-o", "run", "--max-size", "8K", "--"]));
     steady.run_for(70);
     assert_counted_loss(&scratch.run("run"), &steady.stop().0);
 }

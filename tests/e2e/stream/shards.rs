@@ -16,7 +16,8 @@ fn every_number_of_aggregators_gives_the_same_calls_on_one_clock() {
         attempts(3, || {
             let scratch = Scratch::new();
             let (run, count) = (scratch.run("run"), aggregators.to_string());
-            let steady = Steady::on(&cluster, &scratch, 4, &["-o", "run", "--defer", "--aggregators", &count]);
+            let steady =
+                Steady::on(&cluster, &scratch, 4, &["-o", "run", "--defer", "--aggregators", &count]);
             await_agents(&run, 4);
             let (calls, _) = steady.stop();
             assert_eq!(RunDir::new(&run.path).all_rendezvous().len(), aggregators);
@@ -70,7 +71,8 @@ fn three_shards_give_one_store_whether_merged_alone_in_parallel_or_from_one_jumb
     let recording = RunDir::new(scratch.path("run")).recording();
     support::wait_until("some batches", || {
         let journal = aggregator::journal::Journal::open(&recording);
-        let has_run = |agent: &aggregator::journal::Agent| agent.last_seen_ns - agent.facts.start_ns > 1_500_000_000;
+        let has_run =
+            |agent: &aggregator::journal::Agent| agent.last_seen_ns - agent.facts.start_ns > 1_500_000_000;
         journal.is_ok_and(|journal| journal.agents.len() == 3 && journal.agents.iter().all(has_run))
     });
     scratch.write("stop", "");
@@ -83,7 +85,9 @@ fn three_shards_give_one_store_whether_merged_alone_in_parallel_or_from_one_jumb
         scratch.command("cp").arg("-r").arg("run").arg(copy.path()).succeed();
         let frames = take_frames(&copy);
         let torn = frames.iter().filter(|_| seed == 2).map(|frame| &frame[..frame.len() / 2]);
-        let mut pieces = Vec::from_iter((0..).zip(frames.iter().chain(frames.iter().step_by(3)).map(|f| &f[..]).chain(torn)));
+        let mut pieces = Vec::from_iter(
+            (0..).zip(frames.iter().chain(frames.iter().step_by(3)).map(|f| &f[..]).chain(torn)),
+        );
         pieces.sort_by_key(|&(number, _)| ring::core::hash([seed, number]));
         let bytes = Vec::from_iter(pieces.into_iter().flat_map(|(_, piece)| piece).copied());
         fs::write(copy.recording().join("events-0-0.journal"), bytes).unwrap();
@@ -92,8 +96,12 @@ fn three_shards_give_one_store_whether_merged_alone_in_parallel_or_from_one_jumb
     for name in ["jumbled1", "parallel"] {
         assert_eq!(contents(&scratch.run(name)), expected, "{name}");
     }
-    let calls = |name| scratch.run(name).rows("SELECT rank, name, start_ns, end_ns FROM mpi_calls ORDER BY ALL");
+    let calls =
+        |name| scratch.run(name).rows("SELECT rank, name, start_ns, end_ns FROM mpi_calls ORDER BY ALL");
     assert_eq!(calls("jumbled2"), calls("run"));
     let damage = "SELECT count(*) FROM diagnostics WHERE code LIKE 'journal%'";
-    assert_eq!([scratch.run("run").value(damage), scratch.run("jumbled2").value(damage)], [json!(0), json!(1)]);
+    assert_eq!(
+        [scratch.run("run").value(damage), scratch.run("jumbled2").value(damage)],
+        [json!(0), json!(1)]
+    );
 }

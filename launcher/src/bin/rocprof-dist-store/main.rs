@@ -12,6 +12,7 @@ mod output;
 mod progress;
 mod query;
 mod report;
+mod top;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,7 @@ fn run(command: &Command) -> Result<ExitCode> {
         Command::Merge(args) => merge::run(args),
         Command::Query(args) => query::run(args),
         Command::Report(args) => report::run(args),
+        Command::Top(args) => top::run(args),
         _ => bail!("this command belongs to `rocprof-dist`; run that instead"),
     }
 }

@@ -6,13 +6,14 @@ mod tests;
 mod view;
 
 use std::collections::VecDeque;
+use std::panic::resume_unwind;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use job::{Manifest, RunDir, State};
-use proto::Empty;
 use proto::client::{self, Failure};
+use proto::{Empty, host};
 use tokio::task::JoinSet;
 
 use self::reading::{Reading, Readings};
@@ -47,7 +48,12 @@ impl Monitor {
     }
 
     /// The job over one interval, or `None` if it has ended meanwhile.
-    pub fn snapshot(mut self) -> Result<Option<Screen>> {
+    pub fn snapshot(self) -> Result<Option<Screen>> {
+        // On a thread that takes no signal, a connection that breaks cannot raise SIGPIPE.
+        host::spawn("monitor", || self.measure())?.join().unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    fn measure(mut self) -> Result<Option<Screen>> {
         for tries in 0..=SNAPSHOT_TRIES {
             if !self.refresh()? {
                 return Ok(None);
@@ -64,9 +70,9 @@ impl Monitor {
     }
 
     /// The first screen, and one more for each interval until the job ends.
-    pub fn follow(mut self) -> (Screen, Receiver<Screen>) {
+    pub fn follow(mut self) -> Result<(Screen, Receiver<Screen>)> {
         let (first, (updates, screens)) = (self.screen(), mpsc::sync_channel(1));
-        std::thread::spawn(move || {
+        host::spawn("monitor", move || {
             loop {
                 let started = Instant::now();
                 if !self.refresh().unwrap_or(false) || updates.send(self.screen()).is_err() {
@@ -74,14 +80,12 @@ impl Monitor {
                 }
                 std::thread::sleep(self.interval.saturating_sub(started.elapsed()));
             }
-        });
-        (first, screens)
+        })?;
+        Ok((first, screens))
     }
 
     fn screen(&self) -> Screen {
-        let none = Readings::new();
-        let (old, new) = (self.history.front().unwrap_or(&none), self.history.back().unwrap_or(&none));
-        let mut screen = view::screen(&self.manifest.command, old, new, self.stuck_after);
+        let mut screen = view::screen(&self.manifest.command, &self.history, self.stuck_after);
         self.troubles.iter().take(3).for_each(|trouble| screen.warn(analysis::units::capitalised(trouble)));
         screen
     }

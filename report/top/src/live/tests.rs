@@ -39,7 +39,7 @@ fn shown(old: impl IntoIterator<Item = LiveAgent>, new: impl IntoIterator<Item =
     fn readings(agents: impl IntoIterator<Item = LiveAgent>) -> Readings {
         agents.into_iter().flat_map(Reading::of).map(|reading| (reading.key, reading)).collect()
     }
-    super::view::screen(&[], &readings(old), &readings(new), Duration::from_secs(5)).to_string()
+    super::view::screen(&[], &[readings(old), readings(new)].into(), Duration::from_secs(5)).to_string()
 }
 
 #[test]

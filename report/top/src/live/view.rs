@@ -1,6 +1,6 @@
 //! The screen of a running job, from two readings of each rank.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use analysis::units;
@@ -36,8 +36,7 @@ impl<'a> Rank<'a> {
                 (counter(now).saturating_sub(counter(before?)), now.age_ns - before?.age_ns);
             Some((gained_ns as f64 / span_ns as f64).min(1.0))
         };
-        let is_running =
-            now.phase == Phase::Running && before.is_some_and(|before| before.phase == Phase::Running);
+        let is_running = now.phase == Phase::Running;
         Self {
             now,
             compute: share(|reading| reading.mpi_ns).filter(|_| is_running).map(|mpi| 1.0 - mpi),
@@ -82,6 +81,11 @@ impl<'a> Rank<'a> {
     }
 }
 
+/// The rank's first reading in the phase that it is in now.
+fn earliest<'a>(history: &'a VecDeque<Readings>, now: &Reading) -> Option<&'a Reading> {
+    history.iter().filter_map(|readings| readings.get(&now.key)).find(|before| before.phase == now.phase)
+}
+
 fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     (count > 0.0).then(|| sum / count)
@@ -96,8 +100,10 @@ fn who<'a>(ranks: impl IntoIterator<Item = &'a Rank<'a>>) -> Option<String> {
     (!numbers.is_empty()).then(|| format!("{} on {}", units::named_ranks(&numbers), units::hosts(&hosts)))
 }
 
-pub fn screen(command: &[String], old: &Readings, new: &Readings, stuck_after: Duration) -> Screen {
-    let mut ranks = Vec::from_iter(new.values().map(|now| Rank::new(old.get(&now.key), now, stuck_after)));
+pub fn screen(command: &[String], history: &VecDeque<Readings>, stuck_after: Duration) -> Screen {
+    let latest = || history.back().into_iter().flat_map(Readings::values);
+    let rank = |now| Rank::new(earliest(history, now), now, stuck_after);
+    let mut ranks = Vec::from_iter(latest().map(rank));
     let mut shares = Vec::from_iter(ranks.iter().filter_map(|rank| rank.compute));
     shares.sort_by(f64::total_cmp);
     let median = shares.get(shares.len().saturating_sub(1) / 2).copied().unwrap_or(1.0);
@@ -110,10 +116,10 @@ pub fn screen(command: &[String], old: &Readings, new: &Readings, stuck_after: D
 
     let title = format!(
         "Running for {}: {} on {}   {}",
-        units::duration(new.values().map(|reading| reading.age_ns).max().unwrap_or(0) as i64),
+        units::duration(latest().map(|reading| reading.age_ns).max().unwrap_or(0) as i64),
         units::counted(ranks.len() as i64, "rank"),
         units::counted(hosts.len() as i64, "host"),
-        units::shortened(&command.join(" "), 60),
+        units::shortened(&command.join(" "), 40),
     );
     let mut screen = Screen { title: title.trim_end().into(), ..Screen::default() };
     match (mean(shares.iter().copied()), shares.last()) {
