@@ -6,5 +6,6 @@ mod export;
 mod opencl;
 mod sampling;
 mod settings;
+mod stencil;
 mod stream;
 mod top;
