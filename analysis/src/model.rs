@@ -261,6 +261,7 @@ pub struct CriticalPath {
     /// The part that ran on GPUs.
     pub gpu_ns: i64,
     /// The sum, over stretches of code, of their time on the path less their mean time on a rank.
+    /// `None` without MPI calls, which are what divides the code into stretches.
     pub imbalance_ns: Option<i64>,
 }
 

@@ -1,7 +1,7 @@
 //! The critical path: from the rank that ended last, back through whatever it had to wait for.
 
 use crate::spans::{Cover, Span};
-use crate::trace::{Op, Trace};
+use crate::trace::{Activity, Op, Trace};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use schemas::{Writer, rows};
@@ -10,7 +10,8 @@ use schemas::{Writer, rows};
 #[derive(Default)]
 pub(crate) struct Path {
     pub by_process_ns: Vec<i64>,
-    pub by_stretch_ns: Vec<i64>,
+    /// By [`Activity::index`].
+    pub by_activity_ns: Vec<i64>,
     /// By the name of a GPU operation.
     pub by_op_ns: FxHashMap<u32, i64>,
 }
@@ -43,7 +44,7 @@ pub(crate) fn walk(
 ) -> Result<Path> {
     let path = Path {
         by_process_ns: vec![0; trace.processes.len()],
-        by_stretch_ns: vec![0; trace.kinds.stretches.values.len()],
+        by_activity_ns: vec![0; trace.kinds.activities()],
         by_op_ns: FxHashMap::default(),
     };
     let mut walk = Walk { trace, cover, writer, path, time_ns: run.1, floor_ns: run.0, idle_steps: 0 };
@@ -69,6 +70,10 @@ impl Walk<'_> {
 
     fn may_stand_still(&self) -> bool {
         self.idle_steps <= self.trace.lanes.len() + 1
+    }
+
+    fn count(&mut self, process: usize, activity: Activity, span: Span) {
+        self.path.by_activity_ns[activity.index()] += self.cover.within_ns(process, (span.0, span.1.min(self.time_ns)));
     }
 
     /// Puts the time back to `from_ns` on the path.
@@ -99,12 +104,13 @@ impl Walk<'_> {
         let limit_ns = self.time_ns - i64::from(!self.may_stand_still());
         let gpu_waits = if lane == described.main_lane { &described.device.main_waits[..] } else { &[] };
         let gpu_wait = gpu_waits[..gpu_waits.partition_point(|wait| wait.span.1 <= limit_ns)].last();
-        let mut from_ns = gpu_wait.map_or(described.window.0, |wait| wait.span.1);
+        let mut from_ns = gpu_wait.map_or(described.origin_ns, |wait| wait.span.1);
         let mut next = gpu_wait.map(|wait| Where::Gpu { process, op: wait.op });
         if let Some(lane) = lane {
             let nodes = &trace.lanes[lane].nodes;
             for node in (nodes.start..nodes.end.min(trace.first_from(lane, self.time_ns) + 1)).rev() {
-                let released_ns = trace.released_ns(node);
+                let (released_ns, kind) = (trace.released_ns(node), trace.kind(node));
+                self.count(process, Activity::Inside(kind.place), (released_ns.max(from_ns), trace.end_ns(node)));
                 if let Some(partner) = trace.waited_for(node)
                     && (from_ns..=limit_ns).contains(&released_ns)
                 {
@@ -114,8 +120,7 @@ impl Walk<'_> {
                     break;
                 }
                 let (start_ns, end_ns) = trace.before(lane, node);
-                self.path.by_stretch_ns[trace.kind(node).stretch as usize] +=
-                    self.cover.within_ns(process, (start_ns.max(from_ns), end_ns.min(self.time_ns)));
+                self.count(process, Activity::Outside(kind.stretch), (start_ns.max(from_ns), end_ns));
                 if start_ns < from_ns {
                     break;
                 }

@@ -4,7 +4,7 @@ use crate::causes::{self, Case};
 use crate::path::{self, Path};
 use crate::profile::{self, Profile};
 use crate::spans::Cover;
-use crate::trace::{Activity, Trace};
+use crate::trace::Trace;
 use crate::units::{duration, percent};
 use crate::window::Frame;
 use crate::{Analysis, Clock, CriticalPath, FORMAT, Matching, Run, Scope, gpu, hang, iterations, replay};
@@ -25,7 +25,7 @@ pub(crate) fn study(
 ) -> Result<Analysis> {
     let frame = Frame::new(trace, scope, cover)?;
     let is_whole = *scope == Scope::default();
-    let is_linked = frame.clocks_linked && is_well_matched(trace, &frame, &matching);
+    let is_linked = frame.clocks_linked && is_well_matched(trace, &matching);
     let (charges, profiles, ideal_ns, path) = std::thread::scope(|threads| {
         let charges = threads.spawn(|| causes::charge(trace, &frame.cover));
         let profiles = Profile::of(trace, &frame.cover);
@@ -50,7 +50,8 @@ pub(crate) fn study(
         times.caused_ns = caused_ns[member].round() as i64;
         times.critical_ns = path.as_ref().map_or(0, |path| path.by_process_ns[member]);
     }
-    let efficiency = profile::efficiency(&ranks, frame.window.elapsed_ns, ideal_ns);
+    let is_traced = is_well_traced(trace, &frame, &profiles, is_whole);
+    let efficiency = profile::efficiency(&ranks, frame.window.elapsed_ns, ideal_ns.filter(|_| is_traced));
     let case = Case {
         trace,
         frame: &frame,
@@ -58,7 +59,7 @@ pub(crate) fn study(
         ranks: &ranks,
         efficiency: &efficiency,
         path: path.as_ref(),
-        is_linked,
+ is_linked, is_traced,
     };
     let findings = causes::findings(store, &case, &charges)?;
     let (calls, call_sites) = profile::call_times(store, trace, &frame, is_whole)?;
@@ -102,29 +103,35 @@ pub(crate) fn study(
     Ok(analysis)
 }
 
-fn is_well_matched(trace: &Trace, frame: &Frame, matching: &Matching) -> bool {
+fn is_well_matched(trace: &Trace, matching: &Matching) -> bool {
     let missed = [
         (matching.unmatched_sends + matching.unmatched_receives, 2 * matching.messages),
         (matching.incomplete_collectives, matching.collectives),
     ];
     // A killed job leaves a few ends open on every rank.
     let open = trace.processes.iter().filter(|process| !process.has_finalize && !process.is_complete).count();
-    let members = frame.members.iter().map(|&member| &trace.processes[member]);
-    let unseen_ns = members.map(|process| match process.main_lane {
-        None if process.uses_mpi() => frame.window.elapsed_ns as f64,
-        _ => process.gaps.within_ns(frame.cover.span) as f64,
-    });
     missed.iter().all(|&(missed, found)| missed as f64 <= MAX_UNMATCHED * found as f64 + open as f64)
-        && unseen_ns.sum::<f64>() <= MAX_UNMATCHED * frame.rank_time_ns()
+}
+
+/// Whether the totals show little time in MPI beyond that of the calls that were kept.
+fn is_well_traced(trace: &Trace, frame: &Frame, profiles: &[Profile], is_whole: bool) -> bool {
+    let unseen_ns = frame.members.iter().filter(|&&member| profile::is_patchy(trace, frame, member)).map(|&member| {
+        let process = &trace.processes[member];
+        let seen_ns = process.main_lane.map_or(0, |lane| profiles[lane].inside_ns);
+        match process.total_mpi_ns {
+            Some(total_ns) if is_whole => (total_ns - seen_ns).max(0) as f64,
+            Some(_) => process.gaps.within_ns(frame.cover.span) as f64,
+            None => 0.0,
+        }
+    });
+    unseen_ns.sum::<f64>() <= MAX_UNMATCHED * frame.window.elapsed_ns as f64 * frame.members.len() as f64
 }
 
 fn summarise(trace: &Trace, frame: &Frame, profiles: &[Profile], path: &Path) -> CriticalPath {
     let ranks = frame.members.len().max(1) as f64;
-    let mut stretches_ns: Vec<f64> = path.by_stretch_ns.iter().map(|&ns| ns as f64).collect();
+    let mut stretches_ns: Vec<f64> = path.by_activity_ns.iter().map(|&ns| ns as f64).collect();
     for &(activity, sum) in profiles.iter().flat_map(|profile| &profile.activities) {
-        if let Activity::Outside(stretch) = activity {
-            stretches_ns[stretch as usize] -= sum.ns as f64 / ranks;
-        }
+        stretches_ns[activity.index()] -= sum.ns as f64 / ranks;
     }
     let mut ops_ns = vec![0.0; trace.names.len()];
     for (index, process) in trace.processes.iter().enumerate() {
@@ -140,7 +147,7 @@ fn summarise(trace: &Trace, frame: &Frame, profiles: &[Profile], path: &Path) ->
     CriticalPath {
         length_ns: path.by_process_ns.iter().sum(),
         gpu_ns: path.by_op_ns.values().sum(),
-        imbalance_ns: Some(imbalance_ns.round() as i64),
+        imbalance_ns: trace.lanes.iter().any(|lane| lane.tid.is_some()).then_some(imbalance_ns.round() as i64),
     }
 }
 

@@ -16,6 +16,8 @@ pub(crate) struct Frame {
     pub cover: Cover,
     pub window: Window,
     pub clocks_linked: bool,
+    /// The time of all ranks together, without their gaps.
+    pub traced_ns: f64,
 }
 
 impl Frame {
@@ -86,11 +88,11 @@ impl Frame {
             basis,
             threads: has_threads.then(|| "a rank counts as its thread that spent most time in MPI".into()),
         };
-        Ok(Self { clocks_linked: domains.len() <= 1, members, run, cover, window })
-    }
-
-    /// The time of all ranks together.
-    pub fn rank_time_ns(&self) -> f64 {
-        self.window.elapsed_ns as f64 * self.members.len() as f64
+        let traced_ns = members.iter().map(|&member| {
+            let gaps_ns: i64 = trace.processes[member].gaps.iter().map(|gap| cover.within_ns(member, gap)).sum();
+            (window.elapsed_ns - gaps_ns).max(0) as f64
+        });
+        let traced_ns = traced_ns.sum::<f64>().max(1.0);
+        Ok(Self { clocks_linked: domains.len() <= 1, traced_ns, members, run, cover, window })
     }
 }

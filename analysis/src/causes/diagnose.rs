@@ -54,14 +54,10 @@ pub(super) fn diagnose(observer: &Observer, case: &Case, suspect: &Suspect) -> R
         false => Pattern::Steady,
     };
     finding.whole_hosts &= !suspect.is_moving;
-    let place = match suspect.activities[0] {
-        Activity::Outside(stretch) => {
-            let stretch = trace.kinds.stretches.values[stretch as usize];
-            finding.after = stretch.after.map(|place| trace.place(place));
-            stretch.before
-        }
-        Activity::Inside(place) | Activity::Waiting(place) => place,
-    };
+    if let Activity::Outside(stretch) = suspect.activities[0] {
+        finding.after = trace.kinds.stretches.values[stretch as usize].after.map(|place| trace.place(place));
+    }
+    let (_, place) = suspect.leads_to(case);
     finding.before = Some(trace.place(place));
     let is_on_gpu = trace.lanes[suspect.lanes[0]].tid.is_none();
     finding.cause = match suspect.is_inside_calls() {
@@ -125,7 +121,7 @@ fn cause(contrast: &Contrast, is_on_gpu: bool) -> Cause {
     let off_cpu = 1.0 - cpu - queued - gpu.max(0.0);
     let moves_bytes = contrast.share(|seen| seen.io_bytes) * 1e9 >= IO_RATE;
     let in_kernel = contrast.share(|seen| seen.cpu - seen.sampled + seen.sampled_io);
-    if contrast.share(|seen| seen.missing) >= 0.5 {
+    if contrast.share(|seen| seen.missing + seen.unborn) >= 0.5 {
         Cause::Unknown
     } else if gpu >= 0.5 {
         Cause::Gpu
@@ -143,6 +139,9 @@ fn cause(contrast: &Contrast, is_on_gpu: bool) -> Cause {
 }
 
 fn name_the_code(observer: &Observer, contrast: &Contrast, suspect: &Suspect, finding: &mut Finding) {
+    if finding.cause == Cause::Unknown {
+        return;
+    }
     let regions = contrast.shares(|seen| &seen.regions);
     // Of the regions that hold most of the extra time, the shortest is the innermost.
     let enclosing = regions.iter().filter(|region| region.1 >= (0.7 * regions[0].1).max(0.3));
@@ -216,6 +215,10 @@ fn add_facts(
             of_wall(slow.io_wait)
         )),
         Cause::Blocked => facts.push(format!("It used a core for only {} of that time.", of_wall(slow.cpu))),
+        Cause::Unknown if slow.unborn > slow.missing => facts.push(format!(
+            "Its first event comes {} after the run's first.",
+            duration((slow.unborn / slow.count) as i64)
+        )),
         Cause::Unknown => {
             facts.push(format!("Its events are missing for {} of that time.", of_wall(slow.missing)))
         }

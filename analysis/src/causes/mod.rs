@@ -34,6 +34,8 @@ pub(crate) struct Case<'a> {
     pub path: Option<&'a Path>,
     /// Enough was matched to tell waiting from transfer.
     pub is_linked: bool,
+    /// Nearly all the time in MPI is in calls that were kept.
+    pub is_traced: bool,
 }
 
 impl Case<'_> {

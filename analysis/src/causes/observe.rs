@@ -38,6 +38,8 @@ pub(super) struct Observation {
     pub wall: f64,
     /// Events were dropped or not recorded.
     pub missing: f64,
+    /// The rank had not begun.
+    pub unborn: f64,
     pub gpu_wait: f64,
     pub gpu_busy: f64,
     pub knows_cpu: bool,
@@ -106,6 +108,7 @@ impl<'a> Observer<'a> {
         let spans: Spans = spans.iter().copied().collect();
         seen.wall += spans.total_ns() as f64;
         seen.missing += spans.overlap_ns(&process.gaps) as f64;
+        seen.unborn += spans.within_ns((process.origin_ns, process.window.0)) as f64;
         seen.gpu_wait += spans.overlap_ns(&process.device.waiting) as f64;
         let mut busy = Vec::new();
         for op in process.device.ops.iter().filter(|op| op.class != OpClass::Communication) {

@@ -35,11 +35,18 @@ impl Suspect {
         matches!(self.activities[0], Activity::Inside(_))
     }
 
+    /// Whether it lies inside a call, and the place of that call or of the one that follows it.
+    pub fn leads_to(&self, case: &Case) -> (bool, u32) {
+        match self.activities[0] {
+            Activity::Outside(stretch) => (false, case.trace.kinds.stretches.values[stretch as usize].before),
+            Activity::Inside(place) | Activity::Waiting(place) => (true, place),
+        }
+    }
+
     fn matters(&self, case: &Case) -> bool {
         let share = if self.is_moving { 2.0 * MIN_SHARE } else { MIN_SHARE };
         self.cost_ns >= MIN_COST_NS
-            && (self.cost_ns >= share * case.frame.rank_time_ns()
-                || self.saving_ns >= 2.0 * share * case.frame.window.elapsed_ns as f64)
+            && (self.cost_ns >= share * case.frame.traced_ns || self.saving_ns >= 2.0 * share * case.frame.traced_ns / case.ranks.len() as f64)
     }
 }
 
@@ -90,7 +97,18 @@ pub(super) fn find(case: &Case, charges: &Charges) -> Vec<Suspect> {
     let (mut suspects, minor): (Vec<_>, Vec<_>) =
         suspects.into_iter().partition(|suspect| suspect.matters(case));
     let mut pools: BTreeMap<_, Suspect> = BTreeMap::new();
-    for suspect in minor.into_iter().filter(|suspect| !suspect.is_moving) {
+    for suspect in minor {
+        // The first pass through a loop begins after another call than the later ones.
+        let is_same_loop = |major: &&mut Suspect| {
+            major.leads_to(case) == suspect.leads_to(case) && major.lanes.contains(&suspect.lanes[0])
+        };
+        if let Some(major) = suspects.iter_mut().find(is_same_loop) {
+            (major.cost_ns, major.saving_ns) = (major.cost_ns + suspect.cost_ns, major.saving_ns + suspect.saving_ns);
+            continue;
+        }
+        if suspect.is_moving {
+            continue;
+        }
         let mut lanes = suspect.lanes.clone();
         lanes.sort_unstable();
         let blank = Suspect { activities: Vec::new(), cost_ns: 0.0, saving_ns: 0.0, ..suspect.clone() };
@@ -148,10 +166,10 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
             runner_up = (next.mean_ns() - typical_ns > 0.3 * excess_ns).then_some(lane);
         }
         // Off the critical path a cure saves nothing. On a GPU, the path is not counted by stretch.
-        if let (Activity::Outside(stretch), Some(path)) = (activity, case.path)
+        if let Some(path) = case.path
             && case.trace.process_of(top).device.ops.is_empty()
         {
-            saving_ns = saving_ns.min(path.by_stretch_ns[stretch as usize] as f64);
+            saving_ns = saving_ns.min(path.by_activity_ns[activity.index()] as f64);
         }
         suspects.push(Suspect {
             activities: vec![activity],

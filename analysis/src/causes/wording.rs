@@ -17,7 +17,7 @@ pub(super) fn timing(finding: &Finding) -> String {
         (None, Some(typical)) => {
             format!("It takes {slow} when slow, against {typical}; rank {rank} was slow {times}.")
         }
-        _ => format!("Rank {rank} takes {slow} there on average, in code that those who wait do not run."),
+        _ => format!("Rank {rank} takes {slow} there on average; the ranks that wait are in other code."),
     }
 }
 
@@ -101,7 +101,7 @@ fn advice(finding: &Finding) -> &'static str {
             "Check whether these ranks move more data than the others, or have a slower link."
         }
         (Cause::Unknown, _) => {
-            "Record again with a larger --buffer or with --lossless, so that no events are lost."
+            "Record that time too: begin earlier, or if events were dropped, raise --buffer."
         }
     }
 }

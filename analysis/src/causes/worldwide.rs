@@ -56,8 +56,9 @@ pub(super) fn findings(observer: &Observer, case: &Case) -> Result<Vec<Finding>>
         "moving data between GPUs with no compute beside it",
     ));
     if let Some(mut finding) = describe(case, &messages, Cause::Transfer, "moving data") {
-        let transfer = case.efficiency.transfer.unwrap_or(1.0);
-        finding.saving_ns = ((1.0 - transfer) * case.frame.window.elapsed_ns as f64).round() as i64;
+        if let Some(transfer) = case.efficiency.transfer {
+finding.saving_ns = ((1.0 - transfer) * case.frame.window.elapsed_ns as f64).round() as i64;
+}
         suspect_contention(observer, case, &messages, &mut finding)?;
         findings.push(finding);
     }
@@ -72,7 +73,7 @@ fn traffic(case: &Case, is_counted: impl Fn(u32) -> bool) -> (i64, i64) {
 
 fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Finding> {
     let cost_ns = loss.1.values().fold(0i64, |sum, &ns| sum.saturating_add(ns));
-    let share = cost_ns as f64 / case.frame.rank_time_ns().max(1.0);
+    let share = cost_ns as f64 / case.frame.traced_ns;
     if share < MIN_SHARE || (cost_ns as f64) < MIN_COST_NS {
         return None;
     }
@@ -143,7 +144,7 @@ pub(super) fn from_totals(case: &Case) -> Option<Finding> {
     let max_ns = ranks().map(|times| times.useful_ns).max()?;
     let mean_ns = (balance * max_ns as f64) as i64;
     let cost_ns = ranks().map(|times| (max_ns - times.useful_ns).min(times.mpi_ns.unwrap_or(0))).sum::<i64>();
-    if case.is_linked || !case.frame.clocks_linked || (cost_ns as f64) < MIN_COST_NS {
+    if case.is_linked && case.is_traced || !case.frame.clocks_linked || (cost_ns as f64) < MIN_COST_NS {
         return None;
     }
     let busiest = ranks().filter(|times| times.useful_ns > mean_ns.midpoint(max_ns));

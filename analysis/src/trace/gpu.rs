@@ -23,7 +23,8 @@ pub(crate) struct Op {
     pub name: u32,
     pub class: OpClass,
     pub gpu: Option<u32>,
-    /// It was launched before the trace began, so its neighbours in time are missing.
+    /// It was launched before the trace began, and the program let it drain before launching more:
+    /// it is the end of a warm-up.
     pub is_leftover: bool,
     /// For a collective kernel.
     pub node: Option<u32>,
@@ -195,8 +196,11 @@ fn load_api_calls(store: &Store, trace: &mut Trace, correlations: &[Correlations
         trace.processes.iter_mut().zip(correlations).zip(first_correlations)
     {
         let ops = &mut process.device.ops;
-        if ops.iter().any(|op| op.launched_ns.is_some()) {
-            let earlier = correlations.iter().take_while(|pair| Some(pair.0) < first);
+        let earlier = correlations.iter().take_while(|pair| Some(pair.0) < first);
+        let drained = process.device.waits.iter().min_by_key(|wait| wait.span);
+        if drained.is_some_and(|wait| earlier.clone().any(|pair| pair.1 == wait.op))
+            && ops.iter().any(|op| op.launched_ns.is_some())
+        {
             earlier.for_each(|pair| ops[pair.1].is_leftover = true);
         }
     }

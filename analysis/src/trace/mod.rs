@@ -205,7 +205,7 @@ impl Trace {
     #[inline]
     pub fn before(&self, lane: usize, node: u32) -> Span {
         let is_first = node == self.lanes[lane].nodes.start;
-        let from_ns = if is_first { self.process_of(lane).window.0 } else { self.end_ns(node - 1) };
+        let from_ns = if is_first { self.process_of(lane).origin_ns } else { self.end_ns(node - 1) };
         (from_ns.min(self.start_ns(node)), self.start_ns(node))
     }
 

@@ -24,6 +24,8 @@ pub(crate) struct Process {
     pub shift_ns: i64,
     /// From `MPI_Init` to `MPI_Finalize`, else from its first event to its last.
     pub window: Span,
+    /// When the first process of its world and clock domain began.
+    pub origin_ns: i64,
     pub has_init: bool,
     pub has_finalize: bool,
     /// The thread that spent most time in MPI, which stands for the process.
@@ -42,7 +44,7 @@ impl Process {
     }
 
     pub(super) fn shift(&mut self, by_ns: i64) {
-        self.shift_ns = by_ns;
+        (self.shift_ns, self.origin_ns) = (by_ns, self.origin_ns + by_ns);
         self.window = (self.window.0 + by_ns, self.window.1 + by_ns);
         self.device.shift(by_ns);
     }
@@ -120,6 +122,7 @@ pub(super) fn find_windows(store: &Store, trace: &mut Trace) -> Result<()> {
                 if is_boundary { 0 } else { bounded(total.duration_ns) };
         }
     }
+    let mut origins_ns = FxHashMap::default();
     for ((process, events), (init, finalize)) in trace.processes.iter_mut().zip(events).zip(marks) {
         let Some(start_ns) = init.or(events.map(|span| span.0)) else { continue };
         // A rank that was killed between two calls ran on until then.
@@ -127,6 +130,11 @@ pub(super) fn find_windows(store: &Store, trace: &mut Trace) -> Result<()> {
         let end_ns = finalize.or(killed_ns.max(events.map(|span| span.1))).unwrap_or(start_ns);
         process.window = (start_ns, end_ns.max(start_ns));
         (process.has_init, process.has_finalize) = (init.is_some(), finalize.is_some());
+        let origin_ns = origins_ns.entry((process.world, process.domain)).or_insert(start_ns);
+        *origin_ns = start_ns.min(*origin_ns);
+    }
+    for process in &mut trace.processes {
+        process.origin_ns = origins_ns.get(&(process.world, process.domain)).copied().unwrap_or(0);
     }
     Ok(())
 }
