@@ -73,7 +73,8 @@ impl Walk<'_> {
     }
 
     fn count(&mut self, process: usize, activity: Activity, span: Span) {
-        self.path.by_activity_ns[activity.index()] += self.cover.within_ns(process, (span.0, span.1.min(self.time_ns)));
+        self.path.by_activity_ns[activity.index()] +=
+            self.cover.within_ns(process, (span.0, span.1.min(self.time_ns)));
     }
 
     /// Puts the time back to `from_ns` on the path.
@@ -110,7 +111,11 @@ impl Walk<'_> {
             let nodes = &trace.lanes[lane].nodes;
             for node in (nodes.start..nodes.end.min(trace.first_from(lane, self.time_ns) + 1)).rev() {
                 let (released_ns, kind) = (trace.released_ns(node), trace.kind(node));
-                self.count(process, Activity::Inside(kind.place), (released_ns.max(from_ns), trace.end_ns(node)));
+                self.count(
+                    process,
+                    Activity::Inside(kind.place),
+                    (released_ns.max(from_ns), trace.end_ns(node)),
+                );
                 if let Some(partner) = trace.waited_for(node)
                     && (from_ns..=limit_ns).contains(&released_ns)
                 {

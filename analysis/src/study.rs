@@ -59,7 +59,8 @@ pub(crate) fn study(
         ranks: &ranks,
         efficiency: &efficiency,
         path: path.as_ref(),
- is_linked, is_traced,
+        is_linked,
+        is_traced,
     };
     let findings = causes::findings(store, &case, &charges)?;
     let (calls, call_sites) = profile::call_times(store, trace, &frame, is_whole)?;
@@ -115,15 +116,16 @@ fn is_well_matched(trace: &Trace, matching: &Matching) -> bool {
 
 /// Whether the totals show little time in MPI beyond that of the calls that were kept.
 fn is_well_traced(trace: &Trace, frame: &Frame, profiles: &[Profile], is_whole: bool) -> bool {
-    let unseen_ns = frame.members.iter().filter(|&&member| profile::is_patchy(trace, frame, member)).map(|&member| {
-        let process = &trace.processes[member];
-        let seen_ns = process.main_lane.map_or(0, |lane| profiles[lane].inside_ns);
-        match process.total_mpi_ns {
-            Some(total_ns) if is_whole => (total_ns - seen_ns).max(0) as f64,
-            Some(_) => process.gaps.within_ns(frame.cover.span) as f64,
-            None => 0.0,
-        }
-    });
+    let unseen_ns =
+        frame.members.iter().filter(|&&member| profile::is_patchy(trace, frame, member)).map(|&member| {
+            let process = &trace.processes[member];
+            let seen_ns = process.main_lane.map_or(0, |lane| profiles[lane].inside_ns);
+            match process.total_mpi_ns {
+                Some(total_ns) if is_whole => (total_ns - seen_ns).max(0) as f64,
+                Some(_) => process.gaps.within_ns(frame.cover.span) as f64,
+                None => 0.0,
+            }
+        });
     unseen_ns.sum::<f64>() <= MAX_UNMATCHED * frame.window.elapsed_ns as f64 * frame.members.len() as f64
 }
 
@@ -147,7 +149,11 @@ fn summarise(trace: &Trace, frame: &Frame, profiles: &[Profile], path: &Path) ->
     CriticalPath {
         length_ns: path.by_process_ns.iter().sum(),
         gpu_ns: path.by_op_ns.values().sum(),
-        imbalance_ns: trace.lanes.iter().any(|lane| lane.tid.is_some()).then_some(imbalance_ns.round() as i64),
+        imbalance_ns: trace
+            .lanes
+            .iter()
+            .any(|lane| lane.tid.is_some())
+            .then_some(imbalance_ns.round() as i64),
     }
 }
 

@@ -89,7 +89,8 @@ impl Frame {
             threads: has_threads.then(|| "a rank counts as its thread that spent most time in MPI".into()),
         };
         let traced_ns = members.iter().map(|&member| {
-            let gaps_ns: i64 = trace.processes[member].gaps.iter().map(|gap| cover.within_ns(member, gap)).sum();
+            let gaps_ns: i64 =
+                trace.processes[member].gaps.iter().map(|gap| cover.within_ns(member, gap)).sum();
             (window.elapsed_ns - gaps_ns).max(0) as f64
         });
         let traced_ns = traced_ns.sum::<f64>().max(1.0);

@@ -1,6 +1,7 @@
 //! `make bench`: measures the release build against its targets. Names select benchmarks.
 
 mod agent;
+mod causes;
 mod clocks;
 mod opencl;
 mod scale;
@@ -12,6 +13,8 @@ type Benchmark = fn(&mut Table);
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("agent", agent::run),
+    ("causes", causes::run),
+    ("causes-large", causes::large),
     ("clocks", clocks::run),
     ("scale", scale::run),
     ("opencl", opencl::run),

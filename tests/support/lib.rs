@@ -5,6 +5,7 @@ mod command;
 pub mod opencl;
 mod paths;
 mod run;
+pub mod synthetic;
 mod table;
 mod timing;
 mod usage;

@@ -46,7 +46,8 @@ impl Suspect {
     fn matters(&self, case: &Case) -> bool {
         let share = if self.is_moving { 2.0 * MIN_SHARE } else { MIN_SHARE };
         self.cost_ns >= MIN_COST_NS
-            && (self.cost_ns >= share * case.frame.traced_ns || self.saving_ns >= 2.0 * share * case.frame.traced_ns / case.ranks.len() as f64)
+            && (self.cost_ns >= share * case.frame.traced_ns
+                || self.saving_ns >= 2.0 * share * case.frame.traced_ns / case.ranks.len() as f64)
     }
 }
 
@@ -103,7 +104,8 @@ pub(super) fn find(case: &Case, charges: &Charges) -> Vec<Suspect> {
             major.leads_to(case) == suspect.leads_to(case) && major.lanes.contains(&suspect.lanes[0])
         };
         if let Some(major) = suspects.iter_mut().find(is_same_loop) {
-            (major.cost_ns, major.saving_ns) = (major.cost_ns + suspect.cost_ns, major.saving_ns + suspect.saving_ns);
+            (major.cost_ns, major.saving_ns) =
+                (major.cost_ns + suspect.cost_ns, major.saving_ns + suspect.saving_ns);
             continue;
         }
         if suspect.is_moving {

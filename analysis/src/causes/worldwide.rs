@@ -57,8 +57,8 @@ pub(super) fn findings(observer: &Observer, case: &Case) -> Result<Vec<Finding>>
     ));
     if let Some(mut finding) = describe(case, &messages, Cause::Transfer, "moving data") {
         if let Some(transfer) = case.efficiency.transfer {
-finding.saving_ns = ((1.0 - transfer) * case.frame.window.elapsed_ns as f64).round() as i64;
-}
+            finding.saving_ns = ((1.0 - transfer) * case.frame.window.elapsed_ns as f64).round() as i64;
+        }
         suspect_contention(observer, case, &messages, &mut finding)?;
         findings.push(finding);
     }
