@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use support::{Cluster, Launch, Mpi, Scratch, rocprof_dist, wait_until};
+use support::{Cluster, Launch, Mpi, Scratch, attempts, compile, opencl, rocprof_dist, wait_until};
 
 /// A tmux server on the cluster's login host, which ends with the cluster.
 struct Terminal<'a>(&'a Cluster, &'a Scratch);
@@ -34,6 +34,12 @@ impl Terminal<'_> {
     }
 }
 
+#[track_caller]
+fn percent_after(text: &str, label: &str) -> f64 {
+    let number = text.split_once(label).and_then(|(_, rest)| rest.split_once(" %")?.0.parse().ok());
+    number.unwrap_or_else(|| panic!("no {label}in:\n{text}"))
+}
+
 fn has_colour(screen: &str) -> bool {
     screen.contains("\x1b[31m") || screen.contains("\x1b[38;")
 }
@@ -63,15 +69,14 @@ fn top_follows_a_job_from_its_straggler_through_a_hang_to_its_findings() {
 
     let mut snapshot = cluster.command(&scratch, rocprof_dist());
     snapshot.args(["top", "run"]);
-    support::attempts(3, || {
+    attempts(3, || {
         let text = snapshot.succeed().stdout;
         assert!(
             text.contains(straggler) && text.contains("4 ranks on 2 hosts") && !text.contains('\x1b'),
             "{text}"
         );
         // Three ranks work for 20 ms of the 100 that the fourth does.
-        let balance: i32 = text.split("load balance ").nth(1).unwrap()[..2].parse().unwrap();
-        assert!((balance - 40).abs() <= 10, "{text}");
+        assert!((percent_after(&text, "load balance ") - 40.0).abs() <= 10.0, "{text}");
     });
 
     let hang = scratch.write("hang", "");
@@ -88,6 +93,24 @@ fn top_follows_a_job_from_its_straggler_through_a_hang_to_its_findings() {
     let text = scratch.run("run").command("top", &[]).succeed().stdout;
     let first_rank = text.lines().skip_while(|line| !line.contains("made others wait")).nth(1).unwrap();
     assert!(text.starts_with("Finished") && first_rank.trim_start().starts_with("2  node2"), "{text}");
+}
+
+#[test]
+fn top_shows_gpu_use_now_and_the_kernels_afterwards() {
+    let scratch = Scratch::new();
+    let mut record = scratch.rocprof_dist(&["-o", "run", "--"]);
+    let program = compile("cc", "tests/workloads/stream/duty.c", &["-lOpenCL"]);
+    let job = record.arg(program).envs(opencl::environment()).start();
+    wait_until("the first kernels", || job.stderr().contains("steady"));
+    attempts(3, || {
+        let text = scratch.run("run").command("top", &["--interval", "2s"]).succeed().stdout;
+        assert!((percent_after(&text, "Kernels run for ") - 25.0).abs() <= 10.0, "{text}");
+        assert!(!text.contains("Efficiency now"), "{text}");
+    });
+    scratch.write("stop", "");
+    assert!(job.wait().status.success());
+    let text = scratch.run("run").command("top", &[]).succeed().stdout;
+    assert!(text.split("\nKernels\n").nth(1).is_some_and(|table| table.contains("churn")), "{text}");
 }
 
 #[test]
