@@ -9,3 +9,7 @@ mod settings;
 mod stencil;
 mod stream;
 mod top;
+mod install;
+mod merge;
+mod pages;
+mod query;

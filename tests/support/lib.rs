@@ -9,6 +9,7 @@ pub mod synthetic;
 mod table;
 mod timing;
 mod usage;
+mod viewer;
 mod workload;
 
 pub use cluster::Cluster;
@@ -18,4 +19,5 @@ pub use run::{Run, Scratch};
 pub use table::{Table, Target, median};
 pub use timing::attempts;
 pub use usage::Usage;
+pub use viewer::Viewer;
 pub use workload::{Mpi, compile};
