@@ -16,6 +16,7 @@ pub mod report;
 pub mod rocm;
 pub mod top;
 pub mod values;
+pub mod view;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -53,6 +54,7 @@ pub struct Cli {
 pub enum Command {
     Record(record::Args),
     Report(report::Args),
+    View(view::Args),
     Diff(diff::Args),
     Analyze(analyze::Args),
     Query(query::Args),

@@ -7,7 +7,8 @@ const EXAMPLES: &str = "\
 Examples:
   rocprof-dist report run
   rocprof-dist report run --from 10s --to 20s --region solve
-  rocprof-dist report run --format json -o report.json";
+  rocprof-dist report run --format json -o report.json
+  rocprof-dist report run --format html -o report.html";
 
 /// Say where a run's time went, and which rank, node and code is at fault
 #[derive(clap::Args, Debug)]
@@ -52,4 +53,5 @@ pub struct Scope {
 pub enum Format {
     Text,
     Json,
+    Html,
 }

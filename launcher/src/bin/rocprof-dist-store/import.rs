@@ -46,6 +46,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     std::fs::create_dir_all(run).with_context(|| format!("cannot create {}", run.display()))?;
     let placed = tempfile::TempPath::try_from_path(built)?.persist_noclobber(RunDir::new(run).profile());
     placed.with_context(taken)?;
+    crate::report::add_page(&RunDir::new(run));
 
     warnings.iter().for_each(|warning| say(warning));
     if let Some(summary) = summary {

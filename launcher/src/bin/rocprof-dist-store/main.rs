@@ -13,6 +13,7 @@ mod progress;
 mod query;
 mod report;
 mod top;
+mod view;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,7 @@ fn run(command: &Command) -> Result<ExitCode> {
         Command::Query(args) => query::run(args),
         Command::Report(args) => report::run(args),
         Command::Top(args) => top::run(args),
+        Command::View(args) => view::run(args),
         _ => bail!("this command belongs to `rocprof-dist`; run that instead"),
     }
 }

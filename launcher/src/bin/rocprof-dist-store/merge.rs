@@ -74,6 +74,7 @@ fn merge(run: &RunDir, parts: Option<&[PathBuf]>) -> Result<()> {
     if let Err(error) = run.remove_recording() {
         say(&format!("merged, but cannot remove {}: {error}", run.recording().display()));
     }
+    crate::report::add_page(run);
     Ok(())
 }
 

@@ -12,6 +12,12 @@ pub fn end_quietly_on_a_closed_pipe() {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
 }
 
+/// For a server, whose clients may leave at any time.
+pub fn outlive_closed_pipes() {
+    // SAFETY: sets a disposition, not a handler.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+}
+
 /// Lets `produce` write to stdout, or to a file that is replaced only once all went well.
 pub fn write(path: Option<&Path>, produce: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let Some(path) = path.filter(|path| *path != Path::new("-")) else {

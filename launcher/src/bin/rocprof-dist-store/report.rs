@@ -6,9 +6,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use job::RunDir;
 use report_text::Detail;
 use rocprof_dist::cli::report::{Args, Format, Scope};
 use rocprof_dist::cli::say;
+use schemas::Store;
 
 use crate::{open, output};
 
@@ -20,6 +22,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     output::write(args.output.as_deref(), |out| match args.format {
         Format::Text => Ok(out.write_all(report_text::report(&analysis, detail).as_bytes())?),
         Format::Json => json(out, &analysis),
+        Format::Html => Ok(out.write_all(report_web::standalone(&store, &analysis)?.as_bytes())?),
     })?;
     Ok(ExitCode::SUCCESS)
 }
@@ -33,6 +36,17 @@ pub fn scope(args: &Scope) -> Result<analysis::Scope> {
     ensure!(args.to.is_none() || args.from < args.to, "--from must be earlier than --to");
     let [from_ns, to_ns] = [args.from, args.to].map(|time| time.map(|time: Duration| time.as_nanos() as i64));
     Ok(analysis::Scope { from_ns, to_ns, region: args.region.clone() })
+}
+
+/// Puts `report.html` beside a new store. The run is whole without it, so a failure is only mentioned.
+pub fn add_page(run: &RunDir) {
+    let written = Store::open(&run.profile()).and_then(|store| {
+        let page = report_web::standalone(&store, &analysis::report(&store, &analysis::Scope::default())?)?;
+        output::write(Some(&run.report_html()), |out| Ok(out.write_all(page.as_bytes())?))
+    });
+    if let Err(error) = written {
+        say(&format!("there is no report.html: {error:#}"));
+    }
 }
 
 /// Says in a few lines on stderr what a run shows.
