@@ -30,6 +30,11 @@ use std::collections::BTreeMap;
 /// Raise this when the analysis changes, so that older stores are analysed afresh.
 const REVISION: i64 = 1;
 
+/// Whether a kernel of this name carries out a collective, and so does not count as computing.
+pub fn kernel_communicates(name: &str) -> bool {
+    ["nccl", "rccl", "msccl"].iter().any(|word| name.contains(word))
+}
+
 /// Analyses a run, or a part of it.
 pub fn report(store: &Store, scope: &Scope) -> Result<Analysis> {
     let saved = store.table::<rows::SavedAnalysis>()?.into_iter();

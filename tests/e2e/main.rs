@@ -3,13 +3,13 @@
 mod analyze;
 mod doctor;
 mod export;
+mod install;
+mod merge;
 mod opencl;
+mod pages;
+mod query;
 mod sampling;
 mod settings;
 mod stencil;
 mod stream;
 mod top;
-mod install;
-mod merge;
-mod pages;
-mod query;

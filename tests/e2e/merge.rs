@@ -12,18 +12,27 @@ const SENDS: &str = "SELECT s.function, parse_filename(s.file), s.line, count(*)
 
 fn record_unmerged(scratch: &Scratch, program: &Path) {
     fs::copy(program, scratch.path("app")).unwrap();
-    scratch.rocprof_dist(&["-o", "run", "--defer", "--", &Mpi::OpenMpi.mpirun(), "-n", "2", "./app"]).succeed();
+    scratch
+        .rocprof_dist(&["-o", "run", "--defer", "--", &Mpi::OpenMpi.mpirun(), "-n", "2", "./app"])
+        .succeed();
     assert!(!scratch.path("run/profile.duckdb").exists());
 }
 
 fn files(folder: &Path) -> Vec<String> {
-    let mut names = Vec::from_iter(fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()));
+    let mut names = Vec::from_iter(
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()),
+    );
     names.sort();
     names
 }
 
 fn send_line() -> usize {
-    fs::read_to_string(support::repo(SOURCE)).unwrap().lines().position(|line| line.contains("MPI_Send(")).unwrap() + 1
+    fs::read_to_string(support::repo(SOURCE))
+        .unwrap()
+        .lines()
+        .position(|line| line.contains("MPI_Send("))
+        .unwrap()
+        + 1
 }
 
 #[test]
@@ -51,7 +60,12 @@ fn a_program_rebuilt_before_the_merge_gets_no_wrong_names() {
     fs::copy(Mpi::OpenMpi.compile(SOURCE, &["-O0"]), scratch.path("app")).unwrap();
     let run = scratch.run("run");
     assert_eq!(run.rows(SENDS), json!([[null, null, null, 20]]));
-    assert_eq!(run.integer("SELECT count(*) FROM diagnostics WHERE code = 'binary_changed' AND message LIKE '%/app %'"), 1);
+    assert_eq!(
+        run.integer(
+            "SELECT count(*) FROM diagnostics WHERE code = 'binary_changed' AND message LIKE '%/app %'"
+        ),
+        1
+    );
 }
 
 #[test]
@@ -59,7 +73,12 @@ fn a_separate_debug_file_is_found() {
     let scratch = Scratch::new();
     let program = Mpi::OpenMpi.compile(SOURCE, &[]);
     scratch.command("objcopy").arg("--only-keep-debug").arg(&program).arg("app.debug").succeed();
-    scratch.command("objcopy").args(["--strip-all", "--add-gnu-debuglink=app.debug"]).arg(&program).arg("stripped").succeed();
+    scratch
+        .command("objcopy")
+        .args(["--strip-all", "--add-gnu-debuglink=app.debug"])
+        .arg(&program)
+        .arg("stripped")
+        .succeed();
     record_unmerged(&scratch, &scratch.path("stripped"));
     assert_eq!(scratch.run("run").rows(SENDS), json!([["main", "awkward.c", send_line(), 20]]));
 }

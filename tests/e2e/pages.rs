@@ -44,10 +44,14 @@ fn the_viewer_answers_only_its_token_on_loopback() {
     let port = viewer.address.strip_prefix("127.0.0.1:").unwrap();
     assert!(viewer.process.stdout().contains(&format!("ssh -N -L {port}:127.0.0.1:{port} ")));
     let short = &viewer.token[1..];
-    for path in ["/".into(), "/lanes".into(), "//lanes".into(), format!("/{short}/"), format!("/x{short}/lanes")] {
+    for path in
+        ["/".into(), "/lanes".into(), "//lanes".into(), format!("/{short}/"), format!("/x{short}/lanes")]
+    {
         assert_eq!(viewer.request(&path).0, 403, "{path}");
     }
-    for (path, status) in [("../run.json", 404), ("tile?from=5&to=5", 400), ("event?source=-1&id=0", 400), ("sections", 200)] {
+    for (path, status) in
+        [("../run.json", 404), ("tile?from=5&to=5", 400), ("event?source=-1&id=0", 400), ("sections", 200)]
+    {
         assert_eq!(viewer.request(&format!("/{}/{path}", viewer.token)).0, status, "{path}");
     }
     assert!(run.command("view", &["--port", port]).refused().contains("--port"));

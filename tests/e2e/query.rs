@@ -39,7 +39,8 @@ fn columns_of_any_type_and_name_come_out() {
     let sql = "SELECT 1.5 AS a, sum(2) AS a, DATE '2020-01-02' AS day, 'nan'::DOUBLE AS odd; -- a remark";
     assert_eq!(run.query(sql), [json!({"a": 1.5, "a_1": 2, "day": "2020-01-02", "odd": null})]);
     assert_eq!(run.query("FROM regions WHERE false").len(), 0);
-    let piped = run.command("query", &["-", "--format", "csv"]).start_with_input(b"\xef\xbb\xbfSELECT 7 AS n\r\n");
+    let piped =
+        run.command("query", &["-", "--format", "csv"]).start_with_input(b"\xef\xbb\xbfSELECT 7 AS n\r\n");
     assert_eq!(piped.wait().stdout, "n\n7\n");
 }
 
@@ -60,7 +61,9 @@ fn a_query_changes_nothing_and_reaches_no_other_file() {
     ] {
         run.command("query", &[sql]).refused();
     }
-    assert!(run.command("query", &["FROM regions", "-o", "run/profile.duckdb"]).refused().contains("holds a run"));
+    assert!(
+        run.command("query", &["FROM regions", "-o", "run/profile.duckdb"]).refused().contains("holds a run")
+    );
     run.command("query", &["SELEC", "-o", "secret.csv"]).refused();
     assert_eq!(std::fs::read(scratch.path("run/profile.duckdb")).unwrap(), before);
     assert_eq!(std::fs::read_to_string(secret).unwrap(), "a\n1\n");
@@ -75,7 +78,12 @@ fn mistakes_get_one_line_with_the_cause() {
     scratch.write("notes/a.txt", "not a database at all");
     let whole = std::fs::read(scratch.path("run/profile.duckdb")).unwrap();
     scratch.write("cut.duckdb", &whole[..5000]);
-    for (path, cause) in [("absent", "cannot open"), ("notes", "not a run"), ("notes/a.txt", "not a run"), ("cut.duckdb", "damaged")] {
+    for (path, cause) in [
+        ("absent", "cannot open"),
+        ("notes", "not a run"),
+        ("notes/a.txt", "not a run"),
+        ("cut.duckdb", "damaged"),
+    ] {
         let line = scratch.run(path).command("query", &["SELECT 1"]).refused();
         assert!(line.contains(cause) && line.contains(path), "{line}");
     }

@@ -102,8 +102,7 @@ pub(super) fn load(store: &Store, trace: &mut Trace) -> Result<()> {
 
 fn load_ops(store: &Store, trace: &mut Trace) -> Result<Vec<Correlations>> {
     let kernel = trace.names.iter().position(|name| name == "kernel").map(|name| name as i64);
-    let communicates = |name: &String| ["nccl", "rccl", "msccl"].iter().any(|word| name.contains(word));
-    let communicates: Vec<bool> = trace.names.iter().map(communicates).collect();
+    let communicates: Vec<bool> = trace.names.iter().map(|name| crate::kernel_communicates(name)).collect();
     let mut ops = vec![Vec::new(); trace.processes.len()];
     let sql = "SELECT rowid, process, gpu, kind, name, start_ns, duration_ns, correlation FROM raw.gpu_ops";
     store.each(sql, &[], |row: (i64, i64, Option<i64>, i64, i64, i64, i64, Option<i64>)| {

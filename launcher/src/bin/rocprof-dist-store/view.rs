@@ -16,7 +16,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let user = job::process_vars("USER").map_or(String::new(), |user| format!("{user}@"));
     output::write(None, |out| {
         writeln!(out, "Open {url}")?;
-        writeln!(out, "From another machine, first run: ssh -N -L {port}:127.0.0.1:{port} {user}{}", job::hostname())?;
+        writeln!(
+            out,
+            "From another machine, first run: ssh -N -L {port}:127.0.0.1:{port} {user}{}",
+            job::hostname()
+        )?;
         Ok(writeln!(out, "Ctrl+C ends it.")?)
     })?;
     output::outlive_closed_pipes();

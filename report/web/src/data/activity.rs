@@ -21,11 +21,15 @@ pub fn outside_mpi(store: &Store, bins: Bins) -> Result<Activity> {
 
 /// The share in which a GPU ran kernels, other than those that communicate.
 pub fn gpu_computing(store: &Store, bins: Bins) -> Result<Activity> {
-    let sql = "SELECT process, start_ns, duration_ns, 0 FROM raw.gpu_ops
-               WHERE coalesce(pass, 0) = (SELECT coalesce(min(pass), 0) FROM raw.gpu_ops)
-                 AND kind IN (SELECT rowid FROM raw.names WHERE text = 'kernel')
-                 AND name NOT IN (SELECT rowid FROM raw.names WHERE regexp_matches(text, '(?i)[nr]ccl|msccl'))";
-    covered(store, bins, sql)
+    let names = store.names()?.into_iter().enumerate();
+    let collectives =
+        Vec::from_iter(names.filter(|(_, name)| analysis::kernel_communicates(name)).map(|(id, _)| id));
+    let sql = format!(
+        "SELECT process, start_ns, duration_ns, 0 FROM raw.gpu_ops
+         WHERE coalesce(pass, 0) = (SELECT coalesce(min(pass), 0) FROM raw.gpu_ops)
+           AND kind IN (SELECT rowid FROM raw.names WHERE text = 'kernel') AND name NOT IN {collectives:?}"
+    );
+    covered(store, bins, &sql)
 }
 
 fn covered(store: &Store, bins: Bins, sql: &str) -> Result<Activity> {

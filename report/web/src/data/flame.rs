@@ -10,6 +10,9 @@ use schemas::rows::{CallSite, Frame};
 /// Of a deeper stack, the innermost frames are kept.
 const MAX_DEPTH: usize = 18;
 
+/// The frames of our own wrappers.
+const PROBE: &str = "[rocprof-dist]";
+
 #[derive(Default)]
 pub struct Node {
     pub cpu_ns: i64,
@@ -26,7 +29,9 @@ impl Stacks {
     pub fn load(store: &Store) -> Result<Self> {
         let name = |site: CallSite| {
             let module = site.module.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or("unknown");
-            site.function.map_or(format!("[{module}]"), |function| analysis::units::short_name(&function))
+            site.function.map_or(format!("[{}]", module.trim_matches(['[', ']'])), |function| {
+                analysis::units::short_name(&function)
+            })
         };
         Ok(Self { frames: store.table()?, functions: store.table()?.into_iter().map(name).collect() })
     }
@@ -56,7 +61,7 @@ impl Stacks {
         });
         let functions =
             frames.take(self.frames.len()).filter_map(|frame| self.functions.get(frame.call_site as usize));
-        let mut stack: Vec<&str> = functions.map(String::as_str).collect();
+        let mut stack: Vec<&str> = functions.map(String::as_str).filter(|&name| name != PROBE).collect();
         stack.reverse();
         stack.dedup();
         if let Some(call) = stack.iter().position(|name| name.trim_start_matches('P').starts_with("MPI_")) {

@@ -43,7 +43,10 @@ fn measurements(finding: &Finding) -> Markup {
         ul {
             @for fact in evidence.facts.iter().take(12) { li { (prose(fact)) } }
             @if let (Some(after), Some(before)) = (&finding.after, &finding.before) {
-                li { "The slow stretch lies between " code { (text(&after.describe())) } " and " code { (text(&before.describe())) } "." }
+                li {
+                    "The slow stretch lies between " code { (text(&after.describe())) } " and "
+                    @if after == before { "its next call" } @else { code { (text(&before.describe())) } } "."
+                }
             }
             @if let Some(region) = &finding.region { li { "It is inside the region " code { (text(region)) } "." } }
         }

@@ -23,9 +23,14 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
             }
             @if let Some(matching) = analysis.matching {
                 li {
-                    (units::counted(matching.messages, "message")) " and " (units::counted(matching.collectives, "collective")) " matched; "
-                    (units::counted(matching.unmatched_sends, "send")) ", " (units::counted(matching.unmatched_receives, "receive"))
-                    " and " (units::counted(matching.incomplete_collectives, "collective")) " not."
+                    (units::counted(matching.messages, "message")) " and " (units::counted(matching.collectives, "collective")) " were matched"
+                    @if matching.unmatched_sends + matching.unmatched_receives + matching.incomplete_collectives == 0 {
+                        ", which is all of them."
+                    } @else {
+                        "; " (units::counted(matching.unmatched_sends, "send")) ", "
+                        (units::counted(matching.unmatched_receives, "receive")) " and "
+                        (units::counted(matching.incomplete_collectives, "collective")) " were not."
+                    }
                 }
                 @if matching.clock_violations > 0 {
                     li {

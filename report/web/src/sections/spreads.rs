@@ -58,7 +58,7 @@ fn table(heading: &str, rows: impl Iterator<Item = Row>) -> Option<Markup> {
     Some(html! {
         div.scroll { table.spread {
             tr {
-                th.name { (heading) } th.number { "Count" } th.number { "Least" } th.number { "Mean" } th.number { "Most" }
+                th.name { (heading) } th.number { "Count" } th.number.extreme { "Least" } th.number { "Mean" } th.number.extreme { "Most" }
                 th.gauge { "Spread over ranks" }
             }
             @for Row { name, full_name, count, time } in &rows {
