@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use std::process::Command;
-use support::{Cluster, Launch, Mpi, Scratch, compile, rocprof_dist};
+use support::{Cluster, Launch, Mpi, Scratch, compile, rocprof_dist, wait_until};
 
 const DOCTOR: [&str; 3] = ["doctor", "--format", "json"];
 
@@ -119,4 +119,21 @@ fn under_srun_there_is_one_report_and_a_host_apart_is_named() {
     assert!(apart.code() == 1 && says("tasks did not reach rank 0") && says("Checked node3\n"), "{apart}");
     assert!(says("folder cannot be seen from here"), "{apart}");
     assert_eq!(std::fs::read_dir(scratch.dir()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_host_that_cannot_reach_rank_0_says_so() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let scratch = Scratch::new();
+    // Slurm could not start a task on an unplugged host, so they get a launcher's variables by hand.
+    cluster.cut("node2");
+    let task = |host, rank| {
+        let mut command = cluster.on(&scratch, host, rocprof_dist());
+        command.envs([("FLUX_JOB_ID", "1"), ("FLUX_JOB_SIZE", "2"), ("FLUX_TASK_RANK", rank)]).args(DOCTOR);
+        command
+    };
+    let _first = task("node1", "0").start();
+    let published = scratch.path(".rocprof-dist-doctor-1/recording/0.address");
+    wait_until("rank 0 to listen", || published.exists());
+    expect(task("node2", "1").args(["--timeout", "1"]), "network", "failure", "on node1 cannot be reached");
 }

@@ -1,7 +1,8 @@
 //! Flags, variables and files; completions and manual pages.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
-use support::{Launch, Mpi, Scratch, rocprof_dist};
+use support::{Launch, Mpi, Scratch, rocprof_dist, skip};
 
 fn with_home(scratch: &Scratch, arguments: &[&str]) -> Command {
     let mut command = scratch.rocprof_dist(arguments);
@@ -91,6 +92,18 @@ fn a_mistake_is_named_with_its_place_before_the_program_starts() {
     );
     let ran = only("/dev/null").env("ROCPROF_DIST_LOSLESS", "1").args(["--defer", "--", "true"]).succeed();
     assert_eq!(ran.stderr.matches("did you mean ROCPROF_DIST_LOSSLESS?").count(), 1, "{ran}");
+}
+
+#[test]
+fn another_users_file_counts_only_in_a_folder_that_not_everyone_can_write() {
+    let scratch = Scratch::new();
+    let file = scratch.write("rocprof-dist.toml", "bufer = 1");
+    if std::os::unix::fs::chown(file, Some(12345), None).is_err() {
+        return skip("giving a file away needs root");
+    }
+    assert!(with_home(&scratch, &["--", "true"]).refused().contains("bufer"));
+    std::fs::set_permissions(scratch.dir(), std::fs::Permissions::from_mode(0o1777)).unwrap();
+    with_home(&scratch, &["--defer", "--", "true"]).succeed();
 }
 
 #[test]
