@@ -75,3 +75,12 @@ FROM raw.mpi_totals t
 JOIN raw.processes p ON p.rowid = t.process
 JOIN raw.names n ON n.rowid = t.name
 GROUP BY p.world, p.rank, n.text;
+
+-- The time that efficiency covers in each recorded process, known even where its calls were not kept.
+CREATE VIEW mpi_windows AS SELECT
+    p.rank, -- The rank.
+    w.process, -- The process.
+    w.start_ns, -- When MPI_Init returned.
+    w.end_ns -- When MPI_Finalize was called; NULL if it never was.
+FROM raw.mpi_windows w
+JOIN raw.processes p ON p.rowid = w.process;

@@ -79,3 +79,15 @@ CREATE VIEW regions AS SELECT
 FROM raw.regions r
 JOIN raw.processes p ON p.rowid = r.process
 JOIN raw.names n ON n.rowid = r.name;
+
+-- Stretches in which a process's events were dropped, lost or not recorded.
+CREATE VIEW gaps AS SELECT
+    g.rowid AS id, -- The gap's number.
+    p.rank, -- The rank.
+    g.process, -- The process.
+    g.tid, -- The thread; NULL for all of them.
+    g.start_ns, -- When it began.
+    g.end_ns, -- When it ended; NULL if it lasts to the end.
+    g.events -- How many events are missing, if that is known.
+FROM raw.gaps g
+JOIN raw.processes p ON p.rowid = g.process;

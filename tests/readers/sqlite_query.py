@@ -19,7 +19,7 @@ def columns(database):
 
 
 path, sample_path, *queries = sys.argv[1:]
-ours = sqlite3.connect(f"file:{path}?mode=ro", uri=True)
+ours = sqlite3.connect(f"file:{path}?immutable=1", uri=True)
 if sample_path != "-":
     sample = sqlite3.connect(f"file:{sample_path}?immutable=1", uri=True)
     assert columns(ours) == columns(sample), (columns(ours), columns(sample))

@@ -36,6 +36,11 @@ impl Destination {
         Ok(destination)
     }
 
+    /// A folder for files that go when the export ends.
+    pub fn workspace(&self) -> PathBuf {
+        self.workspace.path().to_owned()
+    }
+
     pub fn draft(&self) -> PathBuf {
         self.workspace.path().join("draft")
     }

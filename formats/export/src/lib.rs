@@ -42,7 +42,6 @@ pub fn write(
     path: &Path,
     progress: Progress,
 ) -> Result<Vec<String>> {
-    let source = Source::new(store, selection, progress)?;
     let (write, is_folder): (fn(&Source, &Path) -> Result<()>, _) = match format {
         Format::Perfetto => (perfetto::write, false),
         Format::Rocpd => (rocpd::write, false),
@@ -52,6 +51,7 @@ pub fn write(
         Format::Csv => (views::write_csv, true),
     };
     let destination = Destination::prepare(path, is_folder)?;
+    let source = Source::new(store, selection, destination.workspace(), progress)?;
     write(&source, &destination.draft()).with_context(|| format!("cannot write {}", path.display()))?;
     progress(1, 1)?;
     if matches!(format, Format::Rocpd | Format::RocprofCompute) {

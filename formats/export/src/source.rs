@@ -2,10 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use schemas::rows::{CallSite, Gpu, LaunchShape, Process};
-use schemas::{FromRow, Store};
+use schemas::{FromRow, Store, quote};
 
 use crate::{Progress, Selection};
 
@@ -20,6 +21,7 @@ pub struct Source<'a> {
     gpus: Vec<Gpu>,
     call_sites: Vec<CallSite>,
     shapes: Vec<LaunchShape>,
+    workspace: PathBuf,
     progress: Progress<'a>,
     done: Cell<u64>,
     total: Cell<u64>,
@@ -31,7 +33,12 @@ fn row<T>(table: &[T], id: Option<i64>) -> Option<&T> {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(store: &'a Store, selection: &'a Selection, progress: Progress<'a>) -> Result<Self> {
+    pub fn new(
+        store: &'a Store,
+        selection: &'a Selection,
+        workspace: PathBuf,
+        progress: Progress<'a>,
+    ) -> Result<Self> {
         let sql = format!("SELECT rowid, * FROM raw.processes WHERE {}", selection.has_rank("rank"));
         let processes = BTreeMap::from_iter(store.all(&sql, &[])?);
         if processes.is_empty()
@@ -51,6 +58,7 @@ impl<'a> Source<'a> {
             gpus,
             call_sites,
             shapes,
+            workspace,
             progress,
             done,
             total,
@@ -84,6 +92,29 @@ impl<'a> Source<'a> {
         self.store.each(&format!("{} {sql}", self.selection.events()), &[], visit)
     }
 
+    /// Runs a query on [`Selection::events`] into a file, and returns what reads that in a `FROM`.
+    /// DuckDB spills a large join to disk, but runs out of memory on many in one query.
+    pub fn stage(&self, name: &str, sql: &str) -> Result<String> {
+        let file = sql_path(&self.workspace.join(name))?;
+        self.store.execute(&format!(
+            "COPY ({} FROM ({sql})) TO {file} (FORMAT parquet)",
+            self.selection.events()
+        ))?;
+        // A reader takes its path for a pattern.
+        let pattern = file.replace('[', "[[]").replace('*', "[*]").replace('?', "[?]");
+        Ok(format!("read_parquet({pattern}, hive_partitioning = false)"))
+    }
+
+    /// Stages the messages of which the calls in these columns are all selected.
+    pub fn stage_messages(&self, calls: &[&str]) -> Result<String> {
+        let mut conditions =
+            Vec::from(["src_rank", "dst_rank"].map(|column| self.selection.has_rank(column)));
+        if self.selection.has_time() {
+            conditions.extend(calls.iter().map(|call| format!("{call} IN (SELECT id FROM calls)")));
+        }
+        self.stage("messages", &format!("FROM messages WHERE {}", conditions.join(" AND ")))
+    }
+
     /// Adds to the rows that the progress bar expects.
     pub fn expect(&self, rows: i64) {
         self.total.set(self.total.get() + rows as u64);
@@ -106,6 +137,11 @@ impl<'a> Source<'a> {
     pub fn into_notes(self) -> Vec<String> {
         self.notes.into_inner()
     }
+}
+
+/// A path as an SQL literal.
+pub fn sql_path(path: &Path) -> Result<String> {
+    path.to_str().map(quote).context("its path is not UTF-8; choose another")
 }
 
 /// Such as `GPU 3`.

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use schemas::{UserQuery, Value, View, quote, views};
+use anyhow::Result;
+use schemas::{UserQuery, Value, View, views};
 
-use crate::source::Source;
+use crate::source::{Source, sql_path};
 use crate::{Selection, spreadsheet};
 
 /// A partition for each rank would make a large job millions of small files.
@@ -86,7 +86,7 @@ pub fn write_parquet(source: &Source, folder: &Path) -> Result<()> {
     source.store.execute("SET GLOBAL preserve_insertion_order = false")?;
     each_view(source, |view, sql, rows| {
         let copy = |sql: &str, to: &Path, options: &str| {
-            let to = quote(to.to_str().context("its path is not UTF-8")?);
+            let to = sql_path(to)?;
             source.store.execute(&format!("COPY ({sql}) TO {to} (FORMAT parquet, COMPRESSION zstd{options})"))
         };
         let folder = folder.join(view.name);

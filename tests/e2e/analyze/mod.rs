@@ -1,5 +1,6 @@
 //! `analyze`, and the view `kernel_metrics`.
 
+mod published;
 mod rotating;
 
 use serde_json::Value;

@@ -32,6 +32,7 @@ fn spans_messages_and_metrics_arrive() {
         [1, "MpiIrecv", 0, 64],
         [1, begin, null, null],
         [1, end, null, null],
+        [70, "MpiSend", 0, 64],
         [70, begin, null, null],
         [70, end, null, null]
     ]);

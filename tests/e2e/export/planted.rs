@@ -74,7 +74,7 @@ fn add_mpi(writer: &mut Writer) {
     let send_call = call(0, "MPI_Send", 1100, Some(100), sending(1));
     call(1, "MPI_Irecv", 100, Some(50), plain());
     let receive_call = call(1, "MPI_Wait", 200, Some(1100), plain());
-    call(2, "MPI_Send", 1150, Some(100), sending(0));
+    let unreceived = call(2, "MPI_Send", 1150, Some(100), sending(0));
     let parts = [0, 1, 2]
         .map(|process| (process, call(process, "MPI_Allreduce", 5000 + process, Some(900), plain())));
     call(0, "MPI_Test", 6000, Some(40), MpiCall { calls: 4, between_ns: 60, ..plain() });
@@ -89,6 +89,21 @@ fn add_mpi(writer: &mut Writer) {
         bytes: 64,
     };
     writer.add(&message).unwrap();
+    for (process, posted_by, peer) in [(0, send_call, 1), (2, unreceived, 0)] {
+        let (completed_after, ordinal) = (Some(0), Some(0));
+        let end = MessageEnd {
+            process,
+            is_send: true,
+            posted_by,
+            completed_after,
+            comm,
+            peer,
+            tag: 3,
+            bytes: 64,
+            ordinal,
+        };
+        writer.add(&end).unwrap();
+    }
     for (process, posted_by) in parts {
         writer
             .add(&CollectivePart { process, posted_by, completed_after: Some(0), comm, ordinal: Some(0) })
@@ -116,7 +131,7 @@ fn add_regions(writer: &mut Writer) {
 
 fn add_gpu(writer: &mut Writer) {
     let [hip, launch, kernel, copy, formula, gemm, direction] =
-        ["hip", "hipGraphLaunch", "kernel", "copy", "=1+1", "gemm", "MEMORY_COPY_DEVICE_TO_HOST"]
+        ["hip", "hipGraphLaunch", "kernel", "copy", "=1+1", "gemm", "device to host"]
             .map(|text| writer.name(text).unwrap());
     let (size, one) = (Some(256), Some(1));
     let shape = LaunchShape {

@@ -54,7 +54,7 @@ pub fn write(source: &Source, folder: &Path) -> Result<()> {
     let (accelerators, regions, metrics) = Default::default();
     let mut trace =
         Trace { timeline, archive, definitions, communicators, homes, accelerators, regions, metrics };
-    draw(timeline, mpi::LINKS, &mut trace)?;
+    draw(timeline, &mpi::links(source)?, &mut trace)?;
     trace.write_readings()?;
     for location in Vec::from_iter(trace.homes.values().filter_map(|home| home.main_location)) {
         trace.close(trace.archive.open(location)?)?;

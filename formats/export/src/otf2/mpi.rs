@@ -1,7 +1,8 @@
 //! Messages and collectives, on communicators that hold the exported ranks alone.
 //!
 //! A reader matches them by their order, so one missing end would shift every later match. Only
-//! those are written of which every exported member's part is there.
+//! those are written of which every exported member's part is there, and sends that come after all
+//! such messages.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -16,27 +17,44 @@ use crate::source::Source;
 const COMM_LOCATIONS: u8 = 4;
 const COMM_GROUP: u8 = 5;
 
-/// The rows of [`Link`]: two for each end of a message and each part of a collective, and counters.
-pub const LINKS: &str = "
-    WITH sent AS (
-        FROM messages WHERE send_call IN (SELECT id FROM calls) AND recv_post_call IN (SELECT id FROM calls)
-            AND recv_call IN (SELECT id FROM calls)),
-    whole AS (
-        SELECT comm, ordinal FROM raw.collective_parts WHERE process IN (FROM chosen) GROUP BY comm, ordinal
-        QUALIFY bool_and(coalesce(posted_by IN (SELECT id FROM calls)
-                AND posted_by + completed_after IN (SELECT id FROM calls WHERE end_ns IS NOT NULL), false))
-            AND count(*) = max(count(*)) OVER (PARTITION BY comm)),
-    parts AS (
-        SELECT 2 * m.id AS request, send_call AS first, send_end_call AS last, 0 AS role, comm, dst_rank AS peer, tag,
-            bytes, 0 AS received, 0 AS name FROM sent m
-        UNION ALL SELECT 2 * id + 1, recv_post_call, recv_call, 1, comm, src_rank, tag, bytes, 0, 0 FROM sent
-        UNION ALL SELECT p.rowid + 2 * (SELECT count(*) FROM raw.messages), posted_by, posted_by + completed_after, 2,
-            p.comm, c.root, 0, c.bytes_sent, c.bytes_received, c.name
-        FROM raw.collective_parts p JOIN whole USING (comm, ordinal) JOIN calls c ON c.id = posted_by)
-    SELECT 2 AS kind, if(is_last, last, first) AS id, role, is_last, if(first = last, NULL, request) AS request, comm,
-        peer, tag, bytes, received, name, 0.0::DOUBLE AS value
-    FROM parts, (VALUES (false), (true)) ends(is_last)
-    UNION ALL SELECT 3, op, 3, false, NULL, 0, NULL, 0, 0, 0, name, value FROM measurements";
+/// The rows of [`Link`]: where each end of a message and each part of a collective begins and ends, and counters.
+pub fn links(source: &Source) -> Result<String> {
+    let sent = source.stage_messages(&["send_call", "recv_post_call", "recv_call"])?;
+    let joined = source.stage(
+        "collectives",
+        "SELECT p.rowid AS id, posted_by, last.id AS completed_by, p.comm, ordinal, c.root, c.bytes_sent,
+            c.bytes_received, c.name, c.id IS NOT NULL AND last.end_ns IS NOT NULL AS is_there
+        FROM raw.collective_parts p LEFT JOIN calls c ON c.id = posted_by
+        LEFT JOIN calls last ON last.id = posted_by + completed_after WHERE p.process IN (FROM chosen)",
+    )?;
+    let unreceived = source.stage(
+        "unreceived",
+        &format!(
+            "SELECT e.rowid AS id, e.* FROM raw.message_ends e
+            LEFT JOIN (SELECT process, comm, dst_rank AS peer, tag, max(send_call) AS latest FROM {sent} GROUP BY ALL)
+                USING (process, comm, peer, tag)
+            WHERE is_send AND posted_by > coalesce(latest, -1)"
+        ),
+    )?;
+    Ok(format!(
+        "WITH whole AS (
+            SELECT comm, ordinal FROM {joined} GROUP BY comm, ordinal
+            QUALIFY bool_and(is_there) AND count(*) = max(count(*)) OVER (PARTITION BY comm)),
+        parts AS (
+            SELECT 4 * id AS request, send_call AS first, send_end_call AS last, 0 AS role, comm, dst_rank AS peer,
+                tag, bytes, 0 AS received, 0 AS name FROM {sent}
+            UNION ALL SELECT 4 * id + 1, recv_post_call, recv_call, 1, comm, src_rank, tag, bytes, 0, 0 FROM {sent}
+            UNION ALL SELECT 4 * id + 3, posted_by, posted_by + completed_after, 0, comm, peer, tag, bytes, 0, 0
+            FROM {unreceived}
+            UNION ALL SELECT 4 * id + 2, posted_by, completed_by, 2, comm, root, 0, bytes_sent, bytes_received, name
+            FROM {joined} JOIN whole USING (comm, ordinal))
+        SELECT 2 AS kind, if(is_last, last, first) AS id, role, is_last, if(first = last, NULL, request) AS request,
+            comm, peer, tag, bytes, received, name, 0.0::DOUBLE AS value
+        FROM parts, (VALUES (false), (true)) ends(is_last)
+        WHERE first IS DISTINCT FROM last OR role = 2 OR is_last = (role = 1)
+        UNION ALL SELECT 3, op, 3, false, NULL, 0, NULL, 0, 0, 0, name, value FROM measurements"
+    ))
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {

@@ -18,15 +18,17 @@ const COMFORTABLE_BYTES: u64 = 500 << 20;
 
 /// Both ends of each arrow. Perfetto points an arrow at whichever slice began later, so one to a
 /// receive that was already waiting goes to a mark at that receive's end.
-const ARROWS: &str = "
-    WITH sent AS (
-        FROM messages WHERE send_call IN (SELECT id FROM calls) AND recv_call IN (SELECT id FROM calls)),
-    launched AS (
-        SELECT o.id AS op, min(a.id) AS api FROM ops o JOIN apis a USING (process, correlation) GROUP BY ALL)
-    SELECT 2 AS kind, send_call AS id, 2 * sent.id + 1 AS flow, false AS is_at_end FROM sent
-    UNION ALL SELECT 2, recv_call, 2 * sent.id + 1, c.start_ns <= send_ns FROM sent JOIN calls c ON c.id = recv_call
-    UNION ALL SELECT 1, api, 2 * op + 2, false FROM launched
-    UNION ALL SELECT 3, op, 2 * op + 2, false FROM launched";
+fn arrows(source: &Source) -> Result<String> {
+    let sent = source.stage_messages(&["send_call", "recv_call"])?;
+    Ok(format!(
+        "WITH launched AS (
+            SELECT o.id AS op, min(a.id) AS api FROM ops o JOIN apis a USING (process, correlation) GROUP BY ALL)
+        SELECT 2 AS kind, send_call AS id, 2 * m.id + 1 AS flow, false AS is_at_end FROM {sent} m
+        UNION ALL SELECT 2, recv_call, 2 * m.id + 1, c.start_ns <= send_ns FROM {sent} m JOIN calls c ON c.id = recv_call
+        UNION ALL SELECT 1, api, 2 * op + 2, false FROM launched
+        UNION ALL SELECT 3, op, 2 * op + 2, false FROM launched"
+    ))
+}
 
 struct Trace<'a> {
     timeline: &'a Timeline<'a>,
@@ -42,7 +44,7 @@ pub fn write(source: &Source, path: &Path) -> Result<()> {
     let (processes, places) = Default::default();
     let mut trace = Trace { timeline, packets: Packets::create(path)?, processes, places };
     trace.describe_processes()?;
-    draw(timeline, ARROWS, &mut trace)?;
+    draw(timeline, &arrows(source)?, &mut trace)?;
     trace.plot_telemetry()?;
     trace.plot_counters()?;
     trace.packets.finish()?;

@@ -62,9 +62,10 @@ impl<'a> Timeline<'a> {
         links: &str,
         mut visit: impl FnMut(Span, Vec<L>) -> Result<()>,
     ) -> Result<()> {
+        let links = self.source.stage("links", links)?;
         // Of spans that start together, those of no length come first, and then the longest.
         let sql = format!(
-            "SELECT s.*, l.* EXCLUDE (kind, id) FROM ({}) s LEFT JOIN ({links}) l ON l.kind = s.kind AND l.id = s.id
+            "SELECT s.*, l.* EXCLUDE (kind, id) FROM ({}) s LEFT JOIN {links} l ON l.kind = s.kind AND l.id = s.id
             ORDER BY s.process, s.kind = 3, s.gpu, s.tid, s.start_ns, s.end_ns IS DISTINCT FROM s.start_ns,
                 s.end_ns DESC NULLS FIRST, s.kind, s.id",
             span::SQL

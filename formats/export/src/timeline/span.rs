@@ -17,7 +17,7 @@ pub enum Kind {
 
 const DETAILS: [&str; 10] = [
     "calls",
-    "duration_ns",
+    "between_ns",
     "bytes_sent",
     "bytes_received",
     "peer",
@@ -29,14 +29,14 @@ const DETAILS: [&str; 10] = [
 ];
 
 pub const SQL: &str = "SELECT kind, id, process, gpu, tid, name, family, start_ns, end_ns, correlation, call_site,
-        shape, calls, duration_ns, bytes_sent, bytes_received, peer, tag, root, comm, bytes, dispatch
+        shape, calls, between_ns, bytes_sent, bytes_received, peer, tag, root, comm, bytes, dispatch
     FROM (
         SELECT 0 AS kind, id, process, tid, name, start_ns, end_ns FROM ranges
         UNION ALL BY NAME
         SELECT 1 AS kind, id, process, tid, name, api AS family, start_ns, end_ns, correlation FROM apis
         UNION ALL BY NAME
         SELECT 2 AS kind, id, process, tid, name, start_ns, end_ns, call_site, peer, tag, root, comm,
-            nullif(calls, 1) AS calls, if(between_ns > 0, duration_ns, NULL) AS duration_ns,
+            nullif(calls, 1) AS calls, nullif(between_ns, 0) AS between_ns,
             nullif(bytes_sent, 0) AS bytes_sent, nullif(bytes_received, 0) AS bytes_received FROM calls
         UNION ALL BY NAME
         SELECT 3 AS kind, id, process, gpu, queue AS tid, name, ops.kind AS family, start_ns, end_ns, correlation,
@@ -111,7 +111,7 @@ impl Span {
         }
     }
 
-    /// The other columns of its view that say something, by name.
+    /// Its other numbers that say something, by name.
     pub fn details(&self) -> impl Iterator<Item = (&'static str, i64)> {
         DETAILS.into_iter().zip(self.details).filter_map(|(name, value)| Some((name, value?)))
     }

@@ -1,0 +1,77 @@
+//! Real runs: exported, read by others, and imported again.
+
+use serde_json::{Value, json};
+use support::{Launch, Run, Scratch};
+
+use super::{SPANS, export, imported, otf2, planted, read, recorded};
+
+const MPI: &str =
+    "SELECT rank, name, calls, duration_ns, bytes_sent, bytes_received, peer, tag, root FROM mpi_calls";
+const MESSAGES: &str = "SELECT src_rank, dst_rank, tag, bytes, recv_ns - send_ns FROM messages";
+const COLLECTIVES: &str = "SELECT name, ranks, root, end_ns - start_ns FROM collectives";
+const WAITS: &str = "SELECT rank, kind, wait_ns, late_rank FROM waits";
+const HOSTS: &str = "SELECT rank, host FROM ranks";
+const COUNTERS: &str = "SELECT rank, kernel, name, value FROM counters";
+const TELEMETRY: &str = "SELECT name, value, unit FROM telemetry";
+const GPU: &str = "SELECT rank, kind, name, queue, bytes, grid_x, workgroup_x, vgprs, lds_bytes FROM gpu_ops";
+const LAUNCHES: &str = "SELECT rank, api, a.name, o.name AS op, o.start_ns - a.start_ns
+    FROM api_calls a JOIN gpu_ops o USING (rank, process, correlation)";
+const METRICS: &str = "SELECT rank, kernel, metric, value, peak FROM kernel_metrics";
+
+/// Exports and imports `run`. Its spans, and the rows of each query, must stay as they were.
+#[track_caller]
+fn assert_kept(scratch: &Scratch, run: &Run, format: &str, queries: &[&str]) {
+    let (path, again) = (if format == "otf2" { "out" } else { "out.db" }, format!("from-{format}"));
+    export(run, format, path, &[]);
+    scratch.rocprof_dist(&["import", "-o", &again, path]).succeed();
+    let spans =
+        format!("SELECT rank, name, start_ns - min(start_ns) OVER (), end_ns - start_ns FROM {SPANS}");
+    for sql in queries.iter().chain([&&*spans]) {
+        let [before, after] =
+            [run, &scratch.run(&again)].map(|run| run.rows(&format!("FROM ({sql}) ORDER BY ALL")));
+        let [before, after] = [&before, &after].map(|rows| rows.as_array().unwrap());
+        assert!(!before.is_empty(), "{sql}");
+        let difference: Option<(&Value, &Value)> = before.iter().zip(after).find(|(a, b)| a != b);
+        assert_eq!((after.len(), difference), (before.len(), None), "{format}: {sql}");
+    }
+}
+
+#[test]
+fn the_awkward_run_comes_back() {
+    let scratch = Scratch::new();
+    let run = planted::run(&scratch);
+    assert_kept(&scratch, &run, "rocpd", &[MPI, HOSTS, COUNTERS, TELEMETRY, GPU, LAUNCHES, METRICS]);
+    let kinds = "SELECT rank, kind, name FROM gpu_ops";
+    assert_kept(&scratch, &run, "otf2", &[MESSAGES, HOSTS, COUNTERS, TELEMETRY, kinds]);
+}
+
+#[test]
+fn a_recorded_run_comes_back() {
+    let scratch = Scratch::new();
+    let run = recorded(&scratch, &[]);
+    assert_kept(&scratch, &run, "rocpd", &[MPI]);
+    assert_kept(&scratch, &run, "otf2", &[MESSAGES, COLLECTIVES]);
+    let listing = otf2::listing(&scratch);
+    let count = |event: &str| listing.lines().filter(|line| line.split(' ').next() == Some(event)).count();
+    assert_eq!(["MPI_ISEND", "MPI_IRECV", "MPI_SEND", "MPI_RECV"].map(count), [80, 80, 40, 40]);
+
+    export(&run, "perfetto", "trace", &[]);
+    let calls = "SELECT count(*) AS calls, sum(dur) AS ns FROM slice WHERE category = 'mpi'";
+    let arrows =
+        "SELECT count(*) AS arrows FROM flow JOIN slice ON slice.id = slice_out WHERE name GLOB 'MPI_*end*'";
+    let stored = run.rows("SELECT count(*), sum(end_ns - start_ns) FROM mpi_calls");
+    assert_eq!(read(&scratch, "perfetto", &["trace"], &[calls, arrows]), json!([stored, [[120]]]));
+}
+
+#[test]
+fn published_traces_come_back() {
+    for (set, format, queries) in [
+        ("otf2/stencil4d-32", "otf2", &[MPI, MESSAGES, COLLECTIVES, WAITS][..]),
+        ("rocpd/mi300x-bmm", "rocpd", &[GPU, LAUNCHES]),
+        ("rocprof-compute/vcopy-mi200", "rocpd", &[COUNTERS, METRICS]),
+    ] {
+        let scratch = Scratch::new();
+        let Some(run) = imported(&scratch, set) else { return };
+        assert_kept(&scratch, &run, format, queries);
+    }
+}
