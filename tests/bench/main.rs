@@ -3,6 +3,7 @@
 mod agent;
 mod causes;
 mod clocks;
+mod import;
 mod opencl;
 mod scale;
 
@@ -17,6 +18,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("causes-large", causes::large),
     ("clocks", clocks::run),
     ("scale", scale::run),
+    ("import", import::run),
     ("opencl", opencl::run),
 ];
 

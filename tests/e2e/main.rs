@@ -5,6 +5,7 @@ mod doctor;
 mod export;
 mod install;
 mod merge;
+mod import;
 mod opencl;
 mod pages;
 mod query;

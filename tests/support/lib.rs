@@ -2,6 +2,7 @@
 
 mod cluster;
 mod command;
+mod kineto;
 pub mod opencl;
 mod paths;
 mod run;
@@ -14,6 +15,7 @@ mod workload;
 
 pub use cluster::Cluster;
 pub use command::{Finished, Launch, Started, wait_until};
+pub use kineto::Kineto;
 pub use paths::{python, repo, rocprof_dist, shared_data, skip, target};
 pub use run::{Run, Scratch};
 pub use table::{Table, Target, median};

@@ -8,6 +8,8 @@ mod collect;
 mod discover;
 mod formats;
 mod resolve;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::collections::BTreeSet;

@@ -4,6 +4,7 @@ use crate::text::table::key;
 
 /// A kernel's name, demangled, without the mark of its descriptor.
 pub fn kernel(name: &str) -> String {
+    let name = name.replace('\u{a0}', " ");
     let name = name.trim();
     let bare =
         [" [clone .kd]", " (.kd)", ".kd"].iter().find_map(|mark| name.strip_suffix(mark)).unwrap_or(name);

@@ -83,7 +83,7 @@ impl Notation {
             other
         } else if let Some(known) = self.decimal_mark {
             known
-        } else if last == '.' || self.delimiter == b';' {
+        } else if (last == ',') == (self.delimiter == b';') {
             last
         } else {
             return Err("can be read with a decimal comma or with a thousands separator");
@@ -128,6 +128,7 @@ mod tests {
         assert_eq!(german.plain("1.024", false).unwrap(), "1024");
         assert!(german.plain("10.5", false).is_err());
         assert!(Notation::new(b',').plain("1,024", false).is_err());
+        assert!(Notation::new(b';').plain("1.024", false).is_err());
         assert_eq!(Notation::new(b',').plain("1,024", true).unwrap(), "1024");
     }
 

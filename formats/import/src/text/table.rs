@@ -259,6 +259,12 @@ impl Table {
         value.ok_or_else(|| self.bad_value(column, "is missing, as in a truncated file"))
     }
 
+    /// A name. A row with none is no event, but perhaps a spreadsheet's sums.
+    pub fn name(&self, column: Option<usize>) -> Result<&[u8]> {
+        let name = Some(self.bytes(column)).filter(|name| !name.is_empty());
+        name.ok_or_else(|| self.error("the row names no event; remove any row of totals"))
+    }
+
     /// A start and an end. `None` if the table or the row has neither.
     pub fn interval(&self, [start, end]: [Option<usize>; 2]) -> Result<Option<(i64, i64)>> {
         let (start_ns, end_ns) = match (self.time_ns(start)?, self.time_ns(end)?) {

@@ -8,7 +8,7 @@ use schemas::rows::{Counter, GpuOp};
 
 use super::traces::ShapeColumns;
 use super::{Output, Owner};
-use crate::collect::Collector;
+use crate::collect::{Collector, Note};
 use crate::text::table::{Header, Table, key};
 
 /// The columns of a wide table that are not counters.
@@ -157,11 +157,22 @@ pub fn read(
     let mut reader = Reader { supplement, current: None, passes, added: FxHashMap::default() };
     let mut long_names: FxHashMap<Vec<u8>, i64> = FxHashMap::default();
     let mut values = Vec::new();
+    let mut numeric = Vec::from_iter(header.names.iter().map(|name| name.contains('_')));
 
     while table.advance()? {
         values.clear();
+        let mut remarks = Vec::new();
         for &(column, name) in &columns {
-            values.extend(table.float(column)?.map(|value| (name, value)));
+            match table.float(column) {
+                // A column that someone added: it begins with text, and is not named as hardware counters are.
+                Err(_) if !numeric[column.unwrap_or(0)] => remarks.push(column),
+                value => values.extend(value?.map(|value| (name, value))),
+            }
+            numeric[column.unwrap_or(0)] |= !table.bytes(column).is_empty();
+        }
+        for column in remarks {
+            columns.retain(|(other, _)| *other != column);
+            collector.note(Note::SkippedRecords, &format!("the column {}", table.header.names[column.unwrap_or(0)]), 1);
         }
         if is_long {
             let name = match long_names.get(table.bytes(counter)) {
@@ -182,7 +193,7 @@ pub fn read(
         }
         let source = output.source(table, owner, collector)?;
         let (number, interval) = (table.present(dispatch, table.integer(dispatch)?)?, table.interval(times)?);
-        let (kernel, gpu) = (collector.kernel_name(table.bytes(name))?, output.agent(table.bytes(agent)));
+        let (kernel, gpu) = (collector.kernel_name(table.name(name)?)?, output.agent(table.bytes(agent)));
         let start_ns = interval.map(|(start_ns, _)| start_ns);
         let continues = |last: &&mut Current| {
             (last.source, last.start_ns, last.row.dispatch, last.row.kernel, last.row.gpu)

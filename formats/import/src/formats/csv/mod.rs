@@ -34,7 +34,7 @@ pub enum Kind {
 
 fn recognise(header: &Header) -> Option<Sniffed> {
     let any = |keys: &[&str]| header.find(keys).is_some();
-    let kind = match header.has("kernelname") {
+    let kind = match header.has("kernelname") || header.has("dispatchid") && any(&["agentid", "gpuid"]) {
         true if any(&["agentid"]) && any(&["countername", "countervalue"]) => Kind::Counters,
         true if any(&["agentid", "gridsizex"]) => Kind::Kernels,
         true if any(&["gridsize", "grd", "countername", "beginns", "starttimestamp"]) => Kind::Dispatches,

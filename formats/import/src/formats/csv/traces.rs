@@ -98,7 +98,7 @@ pub fn calls(table: &mut Table, output: &mut Output, collector: &mut Collector) 
             common.read(table, output, collector)?;
         let call = ApiCall {
             tid: table.integer(common.owner.tid)?.unwrap_or(0),
-            name: collector.name(table.bytes(function))?,
+            name: collector.name(if api.is_some() { table.name(function)? } else { table.bytes(function) })?,
             start_ns,
             duration_ns: Some(duration_ns),
             // An allocation shares its number with the call that asked for it.
@@ -123,7 +123,7 @@ pub fn kernels(table: &mut Table, output: &mut Output, collector: &mut Collector
             shape: shape.read(table, collector)?,
             ..op
         };
-        let kernel = collector.kernel_name(table.bytes(name))?;
+        let kernel = collector.kernel_name(table.name(name)?)?;
         collector.kernel(source, kernel, op)?;
     }
     Ok(())
@@ -135,7 +135,7 @@ pub fn copies(table: &mut Table, output: &mut Output, collector: &mut Collector)
     let bytes = table.header.find(&["bytes", "size"]);
     while table.advance()? {
         let (source, op) = common.read(table, output, collector)?;
-        let name = table.text(direction);
+        let name = String::from_utf8_lossy(table.name(direction)?);
         let gpu = crate::collect::names::copier(
             &name,
             output.agent(table.bytes(from)),

@@ -28,6 +28,7 @@ pub fn read(path: &Path, collector: &mut Collector) -> Result<()> {
     let expanded = input::is_gzipped(path)?.then(|| tempfile::tempdir_in(collector.scratch)).transpose()?;
     let anchor =
         expanded.as_ref().map_or_else(|| Ok(path.to_owned()), |folder| expand(path, folder.path()))?;
+    check_end(&anchor)?;
     check_end(&anchor.with_extension("def"))?;
     let archive = Archive::open(&anchor)?;
     let records =
@@ -74,11 +75,12 @@ fn expand(anchor: &Path, to: &Path) -> Result<PathBuf> {
 
 /// The library would read past the end of a truncated file, so its closing marks are checked first.
 fn check_end(path: &Path) -> Result<()> {
+    // In the anchor file, a NUL follows them.
     const END_OF_FILE: [u8; 2] = [2, 1];
     let file = File::open(path)
         .with_context(|| format!("cannot read {}; an archive needs all its files", path.display()))?;
-    let (length, mut end) = (file.metadata()?.len(), [0; 2]);
-    if file.read_exact_at(&mut end, length.saturating_sub(2)).is_err() || end != END_OF_FILE {
+    let (length, mut end) = (file.metadata()?.len(), [0; 3]);
+    if file.read_exact_at(&mut end, length.saturating_sub(3)).is_err() || !end.windows(2).any(|pair| pair == END_OF_FILE) {
         bail!("{}: offset {length}: the file is truncated; {REMEDY}", path.display());
     }
     Ok(())
