@@ -110,7 +110,7 @@ fn diagnose(store: &Store, analysis: &Analysis, matching: &Matching, writer: &mu
     say(severity, "clock_violations", matching.clock_violations, message)?;
     let message = "nothing links the clocks of some hosts, so the report does not say who waited for whom \
                    between them";
-    let is_said = known.iter().any(|code| code.contains("unlinked"));
+    let is_said = known.iter().any(|code| code == "clock_unaligned" || code == "clocks_unlinked");
     say(
         Severity::Warning,
         "clocks_unlinked",

@@ -4,6 +4,7 @@ mod clocks;
 mod otf2;
 mod published;
 mod ranks;
+mod references;
 mod refusals;
 mod rocprofv3;
 

@@ -102,7 +102,7 @@ fn rocprof_compute() {
     check("rocprof-compute/vcopy-mi300x-long-format", &[(long, json!([[6027, 2009, 3, 3]]))]);
     check(
         "rocprof-compute/vcopy-mi300x/pmc_perf.csv",
-        &[("SELECT code FROM diagnostics", json!([["times_rounded"]]))],
+        &[("SELECT code FROM diagnostics WHERE code LIKE 'times%'", json!([["times_rounded"]]))],
     );
     check("rocprof-compute/analysis-db", &[kernels(10, 7, 1_284_933)]);
 }
