@@ -197,8 +197,10 @@ fn load_api_calls(store: &Store, trace: &mut Trace, correlations: &[Correlations
         let ops = &mut process.device.ops;
         let earlier = correlations.iter().take_while(|pair| Some(pair.0) < first);
         let drained = process.device.waits.iter().min_by_key(|wait| wait.span);
-        if drained.is_some_and(|wait| earlier.clone().any(|pair| pair.1 == wait.op))
-            && ops.iter().any(|op| op.launched_ns.is_some())
+        let first_launch_ns = ops.iter().filter_map(|op| op.launched_ns).min();
+        if let Some(wait) = drained
+            && earlier.clone().any(|pair| pair.1 == wait.op)
+            && first_launch_ns.is_some_and(|launch_ns| wait.span.1 <= launch_ns)
         {
             earlier.for_each(|pair| ops[pair.1].is_leftover = true);
         }

@@ -10,12 +10,19 @@ use super::import;
 
 /// The cells of a CSV file that has no quotes.
 fn cells(path: &Path) -> Vec<Vec<String>> {
-    fs::read_to_string(path).unwrap().lines().map(|line| line.split(',').map(str::to_owned).collect()).collect()
+    fs::read_to_string(path)
+        .unwrap()
+        .lines()
+        .map(|line| line.split(',').map(str::to_owned).collect())
+        .collect()
 }
 
 #[track_caller]
 fn assert_close(row: &Value, column: &str, expected: f64) {
-    assert!((row[column].as_f64().unwrap() - expected).abs() <= expected.abs() * 0.01, "{column} is not {expected}: {row}");
+    assert!(
+        (row[column].as_f64().unwrap() - expected).abs() <= expected.abs() * 0.01,
+        "{column} is not {expected}: {row}"
+    );
 }
 
 #[test]
@@ -50,7 +57,9 @@ fn gpu_time_agrees_with_hta_and_rank_7_is_late() {
     let theirs = cells(&folder.join("expected_hta_0.5.0.csv"));
     assert_eq!((ours.len(), theirs.len()), (8, 9));
     for (ours, theirs) in ours.iter().zip(&theirs[1..]) {
-        for (column, at, scale) in [("idle_ns", 1, 1e3), ("compute_ns", 2, 1e3), ("other_ns", 3, 1e3), ("overlap", 8, 1.0)] {
+        for (column, at, scale) in
+            [("idle_ns", 1, 1e3), ("compute_ns", 2, 1e3), ("other_ns", 3, 1e3), ("overlap", 8, 1.0)]
+        {
             assert_close(ours, column, theirs[at].parse::<f64>().unwrap() * scale);
         }
     }
@@ -60,15 +69,24 @@ fn gpu_time_agrees_with_hta_and_rank_7_is_late() {
 
 #[test]
 fn score_p_traces_get_a_wait_state_report() {
-    for (set, messages, collectives) in [("ping-pong", 16, 0), ("ping-pong-papi", 16, 0), ("stencil4d-32", 512, 3)] {
+    for (set, messages, collectives) in
+        [("ping-pong", 16, 0), ("ping-pong-papi", 16, 0), ("stencil4d-32", 512, 3)]
+    {
         let Some(folder) = shared_data(&format!("otf2/{set}")) else { return };
         let scratch = Scratch::new();
         let run = import(&scratch, &[folder]);
         let sql = "SELECT count(*) FILTER (send_ns <= recv_ns), (SELECT count(*) FROM collectives),
             (SELECT count(*) > 0 FROM waits WHERE kind = 'late_sender'),
             (SELECT count(*) > 0 FROM waits WHERE kind = 'wait_at_barrier') FROM messages";
-        assert_eq!(run.rows(sql), serde_json::json!([[messages, collectives, true, collectives > 0]]), "{set}");
+        assert_eq!(
+            run.rows(sql),
+            serde_json::json!([[messages, collectives, true, collectives > 0]]),
+            "{set}"
+        );
         let report = run.report();
-        assert!(report["efficiency"]["parallel"].as_f64().is_some_and(|share| share > 0.0 && share < 1.0), "{report}");
+        assert!(
+            report["efficiency"]["parallel"].as_f64().is_some_and(|share| share > 0.0 && share < 1.0),
+            "{report}"
+        );
     }
 }

@@ -44,7 +44,10 @@ fn csv_as_people_save_it_gives_the_same_counters() {
 fn a_wide_table_may_have_remarks() {
     let scratch = Scratch::new();
     let header = "Dispatch_ID,GPU_ID,Kernel_Name,FETCH_SIZE,Remarks,SQ_WAVES,Start_Timestamp,End_Timestamp";
-    scratch.write("wide.csv", format!("{header}\n1,0,\"f(int,\u{a0}float) [clone .kd]\",1552.5625,checked,16384,100,500\n"));
+    scratch.write(
+        "wide.csv",
+        format!("{header}\n1,0,\"f(int,\u{a0}float) [clone .kd]\",1552.5625,checked,16384,100,500\n"),
+    );
     assert_eq!(import(&scratch, &["wide.csv"]).rows(COUNTERS), counters());
 }
 

@@ -172,7 +172,11 @@ pub fn read(
         }
         for column in remarks {
             columns.retain(|(other, _)| *other != column);
-            collector.note(Note::SkippedRecords, &format!("the column {}", table.header.names[column.unwrap_or(0)]), 1);
+            collector.note(
+                Note::SkippedRecords,
+                &format!("the column {}", table.header.names[column.unwrap_or(0)]),
+                1,
+            );
         }
         if is_long {
             let name = match long_names.get(table.bytes(counter)) {

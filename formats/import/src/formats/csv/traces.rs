@@ -98,7 +98,11 @@ pub fn calls(table: &mut Table, output: &mut Output, collector: &mut Collector) 
             common.read(table, output, collector)?;
         let call = ApiCall {
             tid: table.integer(common.owner.tid)?.unwrap_or(0),
-            name: collector.name(if api.is_some() { table.name(function)? } else { table.bytes(function) })?,
+            name: collector.name(if api.is_some() {
+                table.name(function)?
+            } else {
+                table.bytes(function)
+            })?,
             start_ns,
             duration_ns: Some(duration_ns),
             // An allocation shares its number with the call that asked for it.

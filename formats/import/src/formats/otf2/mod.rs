@@ -80,7 +80,9 @@ fn check_end(path: &Path) -> Result<()> {
     let file = File::open(path)
         .with_context(|| format!("cannot read {}; an archive needs all its files", path.display()))?;
     let (length, mut end) = (file.metadata()?.len(), [0; 3]);
-    if file.read_exact_at(&mut end, length.saturating_sub(3)).is_err() || !end.windows(2).any(|pair| pair == END_OF_FILE) {
+    if file.read_exact_at(&mut end, length.saturating_sub(3)).is_err()
+        || !end.windows(2).any(|pair| pair == END_OF_FILE)
+    {
         bail!("{}: offset {length}: the file is truncated; {REMEDY}", path.display());
     }
     Ok(())
