@@ -3,9 +3,9 @@
 mod analyze;
 mod doctor;
 mod export;
+mod import;
 mod install;
 mod merge;
-mod import;
 mod opencl;
 mod pages;
 mod query;

@@ -182,7 +182,7 @@ fn counter_passes_are_not_ranks() {
     let decode = [
         kernels(144, 17, 1_857_381),
         calls(json!([["hip", 920, 4_449_331]])),
-        (&llama, json!([[1, 2, 374, 34, 42_346.6875, 886_516.0]])),
+        (&llama, json!([[1, 2, 374, 34, 42_346.687_5, 886_516.0]])),
     ];
     check("rocprofv3-csv/llama-decode", &decode);
     let prefill = json!([[1, 2, 594, 54, 1_253_229.687_5, 19_328_108.0]]);
