@@ -5,3 +5,6 @@ pub mod journal;
 mod server;
 
 pub use server::{Config, Progress, Server};
+
+/// The label in which an agent says how many tasks of its launch record, which `--ranks` limits.
+pub const RECORDED_TASKS_LABEL: &str = "recorded_tasks";

@@ -14,3 +14,4 @@ mod settings;
 mod stencil;
 mod stream;
 mod top;
+mod launch;

@@ -42,7 +42,7 @@ pub struct Progress {
     /// Those whose last batch is in the journal.
     pub finished: usize,
     pub connected: usize,
-    /// The size of the launch, if an agent knows it.
+    /// How many tasks of the launch record, if an agent knows it.
     pub size: Option<u32>,
 }
 

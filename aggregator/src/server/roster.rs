@@ -18,6 +18,10 @@ struct Member {
     streams: usize,
 }
 
+fn recorded_tasks(facts: &proto::Agent) -> Option<u32> {
+    facts.labels.get(crate::RECORDED_TASKS_LABEL).and_then(|count| count.parse().ok()).or(facts.size)
+}
+
 #[derive(Default)]
 pub struct Roster {
     members: HashMap<u64, Member>,
@@ -92,7 +96,7 @@ impl Roster {
             seen: self.members.len(),
             finished: members().filter(|member| member.exit.is_some()).count(),
             connected: members().filter(|member| member.streams > 0).count(),
-            size: members().filter_map(|member| member.facts.size).max(),
+            size: members().filter_map(|member| recorded_tasks(&member.facts)).max(),
         }
     }
 }

@@ -23,6 +23,8 @@ pub fn is_ending(signal: c_int) -> bool {
 pub struct Supervisor {
     signals: Signals,
     witness: Option<Witness>,
+    /// Signals that came before the program was there to receive them.
+    early: Vec<c_int>,
     was_told_to_end: bool,
 }
 
@@ -33,7 +35,7 @@ impl Supervisor {
     /// Call it before starting any thread. From here on, signals wait for the program.
     pub fn start() -> Self {
         let signals = Signals::block();
-        Self { signals, witness: Witness::start().ok(), was_told_to_end: false }
+        Self { signals, witness: Witness::start().ok(), early: Vec::new(), was_told_to_end: false }
     }
 
     /// Call it on the main thread, whose death the program shares.
@@ -48,16 +50,9 @@ impl Supervisor {
                 Ok(())
             })
         };
+        self.early = std::iter::from_fn(|| self.signals.next(Some(Duration::ZERO))).collect();
         let child = Child(command.spawn()?.id() as pid_t);
         release_streams();
-        // The program was not there to receive these, whoever else did.
-        while let Some(signal) = self.signals.next(Some(Duration::ZERO)) {
-            self.was_told_to_end |= is_ending(signal);
-            if signal != SIGCHLD {
-                self.witness.as_mut().map(|witness| witness.saw(signal));
-                child.signal(signal);
-            }
-        }
         Ok(child)
     }
 
@@ -76,7 +71,8 @@ impl Supervisor {
             if is_stopped && std::mem::take(&mut was_told_to_stop) {
                 Child(std::process::id() as pid_t).signal(libc::SIGSTOP);
             }
-            let Some(signal) = self.signals.next(None).filter(|&signal| signal != SIGCHLD) else {
+            let early = self.early.pop();
+            let Some(signal) = early.or_else(|| self.signals.next(None)).filter(|&signal| signal != SIGCHLD) else {
                 continue;
             };
             self.was_told_to_end |= is_ending(signal);
@@ -86,7 +82,7 @@ impl Supervisor {
                 _ => {}
             }
             let reached_all = self.witness.as_mut().is_some_and(|witness| witness.saw(signal));
-            if !(reached_all && child.is_in_our_group()) {
+            if early.is_some() || !(reached_all && child.is_in_our_group()) {
                 child.signal(signal);
             }
         }

@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Result<Infallible> {
         Role::Claims { wanted, is_new, manifest } => Owner::claim(&wanted, &manifest, is_new)
             .map(|claimed| Locator::at(owner.insert(claimed).run().clone())),
     };
-    let facts = facts(args, &identity);
+    let facts = facts(args, &identity, tasks);
     let mut command = program.command();
     let prepared = locator.and_then(|locator| Ok((locator, prepare(args, &identity, &mut command)?)));
     let child = match supervisor.spawn(&mut command) {
@@ -108,11 +108,7 @@ fn role(args: &Args, identity: &Identity) -> Result<(String, Role)> {
         return Ok((name, Role::Joins(Locator::joining(wanted, key, identity.rank))));
     }
     let mut manifest = Manifest::new(&key, super::texts(&args.command))?;
-    if let (Launcher::Slurm, Some(job), Some(step)) =
-        (identity.launcher, &mut manifest.job, process_vars("SLURM_STEP_ID"))
-    {
-        *job = format!("{job}.{step}");
-    }
+    manifest.job = job_and_step(identity);
     manifest.ranks = identity.size;
     manifest.recorded_ranks = args.ranks.as_ref().map(ToString::to_string);
     Ok((name, Role::Claims { wanted, is_new, manifest: manifest.into() }))
@@ -128,13 +124,23 @@ fn prepare(args: &Args, identity: &Identity, command: &mut Command) -> Result<(r
     Ok((host, preload))
 }
 
-fn facts(args: &Args, identity: &Identity) -> proto::Agent {
+fn job_and_step(identity: &Identity) -> Option<String> {
+    let step = process_vars("SLURM_STEP_ID").filter(|_| identity.launcher == Launcher::Slurm);
+    Some(job::job_id(&process_vars)? + &step.map_or(String::new(), |step| format!(".{step}")))
+}
+
+fn facts(args: &Args, identity: &Identity, tasks: Option<u32>) -> proto::Agent {
+    let labels = [
+        ("job", job_and_step(identity)),
+        (aggregator::RECORDED_TASKS_LABEL, tasks.map(|tasks| tasks.to_string())),
+    ];
     let here = proto::Agent::here();
     proto::Agent {
         rank: Some(identity.rank),
         size: identity.size,
         command: super::texts(&args.command),
         shard: identity.shard(&here.host, shard::count(args, identity)),
+        labels: labels.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect(),
         ..here
     }
 }

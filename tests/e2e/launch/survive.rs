@@ -1,0 +1,142 @@
+//! However a job ends, its run holds everything up to the last second, and nothing of ours stays.
+
+use super::{job, let_it_run, made_ns, our_processes, tool};
+use serde_json::json;
+use support::{Cluster, Launch, Mpi, Scratch, Started, attempts, wait_until};
+
+const NODES: [&str; 2] = ["node1", "node2"];
+/// These take more than 1.5 s, so the last second is not all there is.
+const STEPS: &str = "750";
+
+struct Job<'a> {
+    cluster: &'a Cluster,
+    scratch: Scratch,
+    srun: Option<Started>,
+}
+
+impl<'a> Job<'a> {
+    fn start(cluster: &'a Cluster, mpi: Mpi, srun_options: &[&str], fate: &[&str]) -> Self {
+        let scratch = Scratch::new();
+        let mut command = cluster.srun(&scratch, mpi, 2, 1);
+        command.args(srun_options).args([&tool(), "-o", "run", "--", &job(mpi)]).args(fate);
+        Self { cluster, srun: Some(command.start()), scratch }
+    }
+
+    fn busy(cluster: &'a Cluster, srun_options: &[&str]) -> Self {
+        let job = Self::start(cluster, Mpi::OpenMpi, srun_options, &["0", "wait"]);
+        let_it_run(&job.scratch, 2, 1500);
+        job
+    }
+
+    fn slurm(&self, script: &str) {
+        let script = format!("job=$(squeue --noheader --states=running --format=%i); {script}");
+        self.cluster.command(&self.scratch, "sh").args(["-c", &script]).succeed();
+    }
+
+    /// Waits for the end, and compares the calls that the ranks made with those stored.
+    fn assert_survives(&mut self) {
+        let ended = self.srun.take().unwrap().wait();
+        assert_ne!(ended.code(), 0, "{ended}");
+        wait_until("our processes to go", || NODES.iter().all(|node| our_processes(self.cluster, node).is_empty()));
+        let run = self.scratch.run("run");
+        for rank in 0..2 {
+            let made = made_ns(&self.scratch, rank);
+            let due = made.iter().filter(|&end_ns| made.last().unwrap() - end_ns > 1_000_000_000).count();
+            let sql = format!("SELECT count(end_ns) FROM mpi_calls WHERE name = 'MPI_Allreduce' AND rank = {rank}");
+            let stored = run.integer(&sql) as usize;
+            assert!(due > 0 && (due..=made.len() + 1).contains(&stored), "{stored} of {}, {due} due", made.len());
+        }
+        assert!(run.report()["efficiency"]["load_balance"].is_number());
+    }
+
+    fn assert_all_incomplete(&self) {
+        let sql = "SELECT rank, complete, exit_code,
+                       EXISTS (FROM diagnostics d WHERE code = 'rank_incomplete' AND d.rank = r.rank)
+                   FROM ranks r ORDER BY rank";
+        let rows = self.scratch.run("run").rows(sql);
+        assert_eq!(rows, json!([[0, false, null, true], [1, false, null, true]]));
+    }
+}
+
+#[test]
+fn a_crash_of_any_rank() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    // Under pmi2 the others would wait for ever, with us or without.
+    for (mpi, options, rank) in [(Mpi::OpenMpi, &[][..], "0"), (Mpi::Mpich, &["--kill-on-bad-exit"], "1")] {
+        attempts(3, || {
+            let mut job = Job::start(&cluster, mpi, options, &[STEPS, "crash", rank]);
+            job.assert_survives();
+            let sql = format!("SELECT exit_signal FROM ranks WHERE rank = {rank}");
+            assert_eq!(job.scratch.run("run").integer(&sql), i64::from(libc::SIGSEGV));
+        });
+    }
+}
+
+#[test]
+fn mpi_abort() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    for mpi in Mpi::BOTH {
+        attempts(3, || Job::start(&cluster, mpi, &[], &[STEPS, "abort", "1"]).assert_survives());
+    }
+}
+
+#[test]
+fn scancel_of_the_job_or_the_step() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    attempts(3, || {
+        let mut job = Job::busy(&cluster, &[]);
+        job.slurm("scancel $job");
+        job.assert_survives();
+    });
+    attempts(3, || {
+        let mut job = Job::busy(&cluster, &[]);
+        job.slurm("scancel $job.0");
+        job.assert_survives();
+        job.assert_all_incomplete();
+    });
+}
+
+#[test]
+#[ignore = "Slurm's shortest time limit is a minute"]
+fn the_time_limit() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let mut job = Job::busy(&cluster, &["--time=1"]);
+    let srun = job.srun.as_ref().unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(50));
+    wait_until("the limit", || srun.stderr().contains("DUE TO TIME LIMIT"));
+    job.assert_survives();
+}
+
+#[test]
+fn sigkill_of_every_process() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    attempts(3, || {
+        let mut job = Job::busy(&cluster, &[]);
+        let pids = NODES.map(|node| Vec::from_iter(our_processes(&cluster, node).into_iter().map(|(pid, _)| pid)));
+        // Stopped first, so that none sees another die.
+        for signal in ["STOP", "KILL"] {
+            NODES.iter().zip(&pids).for_each(|(node, pids)| cluster.signal(node, signal, pids.clone()));
+        }
+        job.assert_survives();
+        job.assert_all_incomplete();
+    });
+}
+
+#[test]
+fn a_hung_job_shows_each_ranks_call_and_whom_they_wait_for() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    attempts(3, || {
+        let mut job = Job::start(&cluster, Mpi::OpenMpi, &[], &[STEPS, "hang", "1"]);
+        wait_until("the hang", || made_ns(&job.scratch, 1).len().to_string() == STEPS);
+        // The second that a record may take.
+        std::thread::sleep(std::time::Duration::from_millis(1500));
+        job.slurm("scancel $job.0");
+        job.assert_survives();
+        let run = job.scratch.run("run");
+        let calls = run.rows("SELECT rank, name, peer FROM mpi_calls WHERE end_ns IS NULL ORDER BY rank");
+        assert_eq!(calls, json!([[0, "MPI_Allreduce", null], [1, "MPI_Recv", 0]]));
+        let report = run.command("report", &[]).succeed().stdout;
+        let tells = |call, whom| report.lines().any(|line| line.contains(call) && line.contains(whom));
+        assert!(tells("MPI_Allreduce", "rank 1") && tells("MPI_Recv", "rank 0"), "{report}");
+    });
+}
