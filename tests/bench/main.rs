@@ -6,6 +6,7 @@ mod clocks;
 mod import;
 mod opencl;
 mod scale;
+mod startup;
 
 use support::Table;
 
@@ -20,6 +21,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("scale", scale::run),
     ("import", import::run),
     ("opencl", opencl::run),
+    ("startup", startup::run),
 ];
 
 fn main() {
