@@ -11,8 +11,20 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 const NAME: &CStr = c"rocprof-dist-probe";
+const RARE_DESCRIPTOR: libc::c_int = 983;
 
 pub struct Preload(File);
+
+/// The path may travel to another host in `LD_PRELOAD`. There, a low number could be the pipe of a
+/// process with our pid, which the loader would read from.
+fn renumbered(file: File) -> File {
+    // SAFETY: the descriptor is open.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, RARE_DESCRIPTOR) } {
+        -1 => file,
+        // SAFETY: a new descriptor has no other owner.
+        descriptor => unsafe { File::from_raw_fd(descriptor) },
+    }
+}
 
 impl Preload {
     pub fn create() -> Result<Self> {
@@ -23,7 +35,7 @@ impl Preload {
             descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
         };
         let filled =
-            file.and_then(|mut file| file.write_all(rocprof_dist::probe::LIBRARY).map(|()| Self(file)));
+            file.and_then(|mut file| file.write_all(rocprof_dist::probe::LIBRARY).map(|()| Self(renumbered(file))));
         filled.context("cannot put the probe in memory")
     }
 
