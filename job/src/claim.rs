@@ -105,7 +105,7 @@ fn furnish(run: &RunDir, manifest: &Manifest) -> Result<Lease> {
 /// The run that the owner of this launch has claimed, if it has yet.
 pub(crate) fn join(wanted: &Path, key: &LaunchKey, rank: u32) -> Option<RunDir> {
     candidates(wanted, &key.name).take_while(is_taken).find(|run| {
-        run.manifest().is_ok_and(|manifest| manifest.key == key.name && manifest.nonce == key.nonce)
+        run.manifest().is_ok_and(|manifest| key.made(&manifest))
             && run.token_file().exists()
             // A rank that has been in this run before belongs to a later recording now.
             && (!key.repeatable || run.take_once(&format!("rank-{rank}")))

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
 
 use crate::identity::{number, slurm_step};
 use crate::machine::{random, stable_hash};
-use crate::{Identity, Launcher, Vars};
+use crate::{Identity, Launcher, Manifest, Vars};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LaunchKey {
@@ -22,6 +23,8 @@ pub struct LaunchKey {
 
 /// Daemons that start exactly one command for each rank.
 const DAEMONS: &[&str] = &["slurmstepd", "orted", "orterun", "prted", "prterun", "palsd", "flux-shell"];
+
+const TIME_TO_START_A_STEP: Duration = Duration::from_secs(120);
 
 impl LaunchKey {
     /// `ancestors` are the command lines of the parent, its parent and so on.
@@ -42,7 +45,10 @@ impl LaunchKey {
                 bail!("the launcher gives these ranks no common id; pass every rank the same --run-id NAME")
             }
         };
-        let nonce = format!("{:016x}", stable_hash(&format!("{detail} {:?}", identity.size)));
+        let mut nonce = format!("{:016x}", stable_hash(&format!("{detail} {:?}", identity.size)));
+        if let Some(port) = number(vars, "SLURM_SRUN_COMM_PORT").filter(|_| identity.launcher == Launcher::Slurm) {
+            nonce += &format!("-{port}");
+        }
         Ok(Self { name: safe_name(&name), nonce, repeatable: !unique })
     }
 
@@ -51,6 +57,15 @@ impl LaunchKey {
         let pid = std::process::id();
         let name = job_id(vars).map_or(pid.to_string(), |job| format!("{job}-{pid}"));
         Ok(Self { name: safe_name(&name), nonce: format!("{:032x}", random()?), repeatable: false })
+    }
+
+    /// Whether this launch made that run. srun's port tells apart equal job ids, as a rebuilt cluster
+    /// has, but it also differs between the parts of `srun a : b`, whose run can only be a new one.
+    pub(crate) fn made(&self, manifest: &Manifest) -> bool {
+        let started = UNIX_EPOCH + Duration::from_nanos(manifest.started_unix_ns.max(0) as u64);
+        let is_new = started.elapsed().unwrap_or_default() < TIME_TO_START_A_STEP;
+        let is_alike = manifest.nonce.split('-').next() == self.nonce.split('-').next();
+        manifest.key == self.name && (manifest.nonce == self.nonce || (is_alike && is_new))
     }
 
     /// The same launch under a name that the user chose.
@@ -74,7 +89,7 @@ fn from_launcher(launcher: Launcher, vars: Vars, ancestors: &[Vec<String>]) -> O
         let restart = number(vars, "SLURM_RESTART_COUNT").filter(|&count| count > 0);
         let restart = restart.map_or(String::new(), |count| format!(".r{count}"));
         let name = format!("{}{restart}.{}", vars("SLURM_JOB_ID")?, slurm_step(vars)?);
-        Some((name.clone(), name + &all(&["SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_PORT"])))
+        Some((name.clone(), name + &all(&["SLURM_LAUNCH_NODE_IPADDR"])))
     };
     let torch = || {
         let name = format!("torch-{}", vars("MASTER_PORT")?);
@@ -147,6 +162,18 @@ mod tests {
         assert_eq!((direct.name.as_str(), direct.repeatable), ("12.3", false));
         let scripted = key(&format!("{step} SLURM_RESTART_COUNT=2"), None, &["bash job.sh"]).unwrap();
         assert_eq!((scripted.name.as_str(), scripted.repeatable), ("12.r2.3", true));
+    }
+
+    #[test]
+    fn another_srun_port_means_another_part_of_a_new_step_or_else_an_old_job() {
+        let [first, second] = [1, 2].map(|port| {
+            let text = format!("SLURM_JOB_ID=1 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_SRUN_COMM_PORT={port}");
+            key(&text, None, &[]).unwrap()
+        });
+        let mut manifest = Manifest::new(&first, Vec::new()).unwrap();
+        assert!(first.made(&manifest) && second.made(&manifest));
+        manifest.started_unix_ns -= 3_600_000_000_000;
+        assert!(first.made(&manifest) && !second.made(&manifest));
     }
 
     #[test]

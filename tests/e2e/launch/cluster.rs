@@ -32,6 +32,19 @@ fn around_srun_needs_nothing_of_the_environment() {
 }
 
 #[test]
+fn the_parts_of_a_heterogeneous_step_make_one_run_in_both_forms() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let (scratch, job, tool) = (Scratch::new(), job(Mpi::OpenMpi), tool());
+    let script = format!(
+        "srun --mpi=pmix -N1 -n1 {tool} -o within -- {job} 4 : -N1 -n1 {tool} -o within -- {job} 4 &&
+         {tool} -o around -- srun --mpi=pmix -N1 -n1 {job} 6 : -N1 -n1 {job} 6"
+    );
+    cluster.command(&scratch, "salloc").args(["-N2", "sh", "-c", &script]).succeed();
+    assert_whole(&scratch.run("within"), 0..2, 4);
+    assert_whole(&scratch.run("around"), 0..2, 6);
+}
+
+#[test]
 fn mpirun_in_an_allocation_works_in_both_forms() {
     let Some(cluster) = Cluster::start(2) else { return };
     for mpi in Mpi::BOTH {
