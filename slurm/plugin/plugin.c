@@ -30,8 +30,10 @@ static char executable[PATH_MAX] = PREFIX "/bin/rocprof-dist";
 
 static int on_option(int value, const char *options, int remote) {
     (void)value;
-    is_wanted = !options || strcmp(options, "off") != 0;
-    if (snprintf(user_options, TEXT_BYTES, "%s", options ? options : "") >= TEXT_BYTES) {
+    /* sbatch hands a missing value on to srun as printf spells it. */
+    if (!options || !strcmp(options, "(null)")) options = "";
+    is_wanted = strcmp(options, "off") != 0;
+    if (snprintf(user_options, TEXT_BYTES, "%s", options) >= TEXT_BYTES) {
         if (!remote) slurm_error("rocprof-dist: running without recording: the options are too long");
         is_wanted = false;
     }

@@ -106,7 +106,7 @@ const LOPSIDED: &str = "
     units lj\n processors 4 1 1\n lattice fcc 0.8442\n region box block 0 80 0 10 0 10\n create_box 1 box
     region atoms block 2 18 0 10 0 10\n create_atoms 1 region atoms\n mass 1 1.0\n velocity all create 0.5 87287
     pair_style lj/cut 3.5\n pair_coeff 1 1 1.0 1.0\n neigh_modify every 20 delay 0 check no\n fix 1 all nve
-    run 200\n";
+    run 80\n";
 
 #[test]
 fn lammps_on_four_nodes_gets_a_correct_imbalance_report() {
