@@ -46,7 +46,9 @@ impl LaunchKey {
             }
         };
         let mut nonce = format!("{:016x}", stable_hash(&format!("{detail} {:?}", identity.size)));
-        if let Some(port) = number(vars, "SLURM_SRUN_COMM_PORT").filter(|_| identity.launcher == Launcher::Slurm) {
+        if let Some(port) =
+            number(vars, "SLURM_SRUN_COMM_PORT").filter(|_| identity.launcher == Launcher::Slurm)
+        {
             nonce += &format!("-{port}");
         }
         Ok(Self { name: safe_name(&name), nonce, repeatable: !unique })

@@ -72,7 +72,8 @@ impl Supervisor {
                 Child(std::process::id() as pid_t).signal(libc::SIGSTOP);
             }
             let early = self.early.pop();
-            let Some(signal) = early.or_else(|| self.signals.next(None)).filter(|&signal| signal != SIGCHLD) else {
+            let Some(signal) = early.or_else(|| self.signals.next(None)).filter(|&signal| signal != SIGCHLD)
+            else {
                 continue;
             };
             self.was_told_to_end |= is_ending(signal);

@@ -51,7 +51,13 @@ fn mpirun_in_an_allocation_works_in_both_forms() {
         let (scratch, mpirun, job, tool) = (Scratch::new(), mpi.mpirun(), job(mpi), tool());
         let script = format!("{mpirun} {tool} -o within -- {job} 4 && {tool} -o around -- {mpirun} {job} 6");
         let mut command = cluster.command(&scratch, "salloc");
-        command.env("LD_PRELOAD", Cluster::mpich_shim()).args(["-N2", "--ntasks-per-node=2", "sh", "-c", &script]);
+        command.env("LD_PRELOAD", Cluster::mpich_shim()).args([
+            "-N2",
+            "--ntasks-per-node=2",
+            "sh",
+            "-c",
+            &script,
+        ]);
         command.succeed();
         assert_eq!(runs_in(&scratch), ["around", "within"]);
         assert_whole(&scratch.run("within"), 0..4, 4);
@@ -68,7 +74,8 @@ fn aligned_times_agree_with_the_clusters_offsets() {
         let mut command = cluster.srun(&scratch, Mpi::OpenMpi, 4, 1);
         command.args([&tool(), "-o", "run", "--", &job(Mpi::OpenMpi), "100"]).succeed();
         let run = scratch.run("run");
-        let ends = run.rows("SELECT end_ns FROM mpi_calls WHERE name = 'MPI_Allreduce' ORDER BY rank, end_ns");
+        let ends =
+            run.rows("SELECT end_ns FROM mpi_calls WHERE name = 'MPI_Allreduce' ORDER BY rank, end_ns");
         // Where the timeline's zero lies on the head's clock, by each rank's own readings.
         let zeros_ns = [0, 1, 2, 3].map(|rank| {
             let stored = |step: usize| ends[rank * 100 + step][0].as_i64().unwrap();

@@ -57,7 +57,9 @@ fn runs_in(scratch: &Scratch) -> Vec<String> {
 fn our_processes(cluster: &Cluster, node: &str) -> Vec<(i32, String)> {
     let is_ours = |command: &str| {
         let program = command.split(' ').next().unwrap();
-        ["/rocprof-dist", "/rocprof-dist-store", "signal-witness", "/job"].iter().any(|end| program.ends_with(end))
+        ["/rocprof-dist", "/rocprof-dist-store", "signal-witness", "/job"]
+            .iter()
+            .any(|end| program.ends_with(end))
     };
     cluster.processes(node).into_iter().filter(|(_, command)| is_ours(command)).collect()
 }

@@ -9,7 +9,8 @@ use support::{Launch, Mpi, Scratch, Started, attempts, wait_until};
 fn around_mpirun_keeps_its_options_and_each_program_of_an_mpmd_line() {
     for mpi in Mpi::BOTH {
         let (scratch, job) = (Scratch::new(), job(mpi));
-        let export: &[&str] = if mpi == Mpi::OpenMpi { &["-x", "WORD=kept"] } else { &["-env", "WORD", "kept"] };
+        let export: &[&str] =
+            if mpi == Mpi::OpenMpi { &["-x", "WORD=kept"] } else { &["-env", "WORD", "kept"] };
         let script = format!("read line; echo $WORD $line; {job} 5");
         let mut command = scratch.rocprof_dist(&["-o", "my run", "--", &mpi.mpirun()]);
         command.args(export).args(["-n", "1", "sh", "-c", &script, ":", "-wdir", "..", "-n", "2"]);
@@ -72,12 +73,16 @@ fn ranks_of_other_launchers_find_each_other_even_if_rank_0_is_late() {
         let scratch = Scratch::new();
         let start = |rank: &str| {
             let mut command = scratch.rocprof_dist(&["--linger", "1m", "--", "echo", "ran"]);
-            command.envs(shared.split(' ').filter_map(|pair| pair.split_once('='))).env(rank_variable, rank).start()
+            command
+                .envs(shared.split(' ').filter_map(|pair| pair.split_once('=')))
+                .env(rank_variable, rank)
+                .start()
         };
         let second = start("1");
         wait_until("rank 1 to run with no rank 0", || second.stdout() == "ran\n");
         assert_eq!([start("0"), second].map(|rank| rank.wait().code()), [0, 0]);
-        let ranks = scratch.run(&format!("rocprof-dist-{name}")).rows("SELECT rank, complete FROM ranks ORDER BY 1");
+        let ranks =
+            scratch.run(&format!("rocprof-dist-{name}")).rows("SELECT rank, complete FROM ranks ORDER BY 1");
         assert_eq!(ranks, json!([[0, true], [1, true]]));
     }
 }
@@ -90,12 +95,13 @@ fn a_failing_rank_ends_the_job_as_fast_as_without_us() {
             let scratch = Scratch::new();
             let mut command = scratch.command("env");
             command.args(before).args([&mpi.mpirun(), "-n", "2"]).args(between);
-            let ended = command.args([&job(mpi), "20", "exit", &failing.to_string()]).finish();
+            let ended = command.args([&job(mpi), "2", "exit", &failing.to_string()]).finish();
             assert_ne!(ended.code(), 0);
             boot() - Duration::from_nanos(*made_ns(&scratch, failing).last().unwrap() as u64)
         };
         // Far below the time that a rank may linger.
-        let (agent, limit) = ([&*tool(), "--linger", "1m", "--"].map(String::from), Duration::from_millis(1500));
+        let (agent, limit) =
+            ([&*tool(), "--linger", "1m", "--"].map(String::from), Duration::from_millis(1500));
         let agent = agent.each_ref().map(String::as_str);
         attempts(3, || {
             let plain = end(&[], &[]);
@@ -110,7 +116,8 @@ fn a_finished_job_is_held_no_longer_than_linger() {
     attempts(3, || {
         let scratch = Scratch::new();
         // Rank 1 never comes.
-        let mut command = scratch.rocprof_dist(&["-o", "run", "--run-id", "x", "--linger", "1.5s", "--", "true"]);
+        let mut command =
+            scratch.rocprof_dist(&["-o", "run", "--run-id", "x", "--linger", "1.5s", "--", "true"]);
         let ended = command.envs([("PMI_RANK", "0"), ("PMI_SIZE", "2")]).succeed();
         assert!((1000..2500).contains(&ended.elapsed.as_millis()), "{:?}", ended.elapsed);
         assert!(ended.stderr.contains("rocprof-dist report run"), "{ended}");

@@ -10,7 +10,10 @@ fn site(arguments: &str) -> Option<(Cluster, Scratch)> {
     let (cluster, built) = (Cluster::start(2)?, Scratch::new());
     let folder = text(built.dir());
     let mut make = built.command("make");
-    make.arg("-C").arg(repo("slurm")).args([&format!("OUT={folder}"), "CFLAGS=-Wall -Wextra -Werror"]).succeed();
+    make.arg("-C")
+        .arg(repo("slurm"))
+        .args([&format!("OUT={folder}"), "CFLAGS=-Wall -Wextra -Werror"])
+        .succeed();
     cluster.set_plugstack(&format!("required {folder}/rocprof-dist.so path={} {arguments}\n", tool()));
     Some((cluster, built))
 }
@@ -25,14 +28,18 @@ fn script(scratch: &Scratch, name: &str, lines: &str) -> String {
 fn sbatch(cluster: &Cluster, scratch: &Scratch, arguments: &[&str]) {
     let mut command = cluster.command(scratch, "sbatch");
     command.env("LD_PRELOAD", Cluster::mpich_shim()).args(arguments).succeed();
-    support::wait_until("the job", || cluster.command(scratch, "squeue").arg("-h").succeed().stdout.is_empty());
+    support::wait_until("the job", || {
+        cluster.command(scratch, "squeue").arg("-h").succeed().stdout.is_empty()
+    });
 }
 
 #[test]
 fn srun_records_on_request_with_the_sites_and_the_users_options() {
     let Some((cluster, _built)) = site("--defer --ranks=1") else { return };
     let scratch = Scratch::new();
-    let srun = |mpi, options: &[&str]| cluster.srun(&scratch, mpi, 2, 1).args(options).args([&job(mpi), "3"]).succeed();
+    let srun = |mpi, options: &[&str]| {
+        cluster.srun(&scratch, mpi, 2, 1).args(options).args([&job(mpi), "3"]).succeed()
+    };
     srun(Mpi::OpenMpi, &["--rocprof-dist"]);
     srun(Mpi::Mpich, &["--rocprof-dist=-o 'my run' --ranks 0,1"]);
     srun(Mpi::Mpich, &[]);
@@ -47,7 +54,11 @@ fn a_task_keeps_its_user_limits_prolog_and_arguments() {
     let Some((cluster, _built)) = site("--quiet --defer") else { return };
     let scratch = Scratch::new();
     let prolog = script(&scratch, "prolog", "echo export FROM_PROLOG=yes");
-    script(&scratch, "show", r#"echo "$(id -u) $(ulimit -Sn) $(ulimit -Ss) $FROM_PROLOG $# $2 ${LD_PRELOAD:+probed}""#);
+    script(
+        &scratch,
+        "show",
+        r#"echo "$(id -u) $(ulimit -Sn) $(ulimit -Ss) $FROM_PROLOG $# $2 ${LD_PRELOAD:+probed}""#,
+    );
     let line = format!("ulimit -Sn 321 -Ss 4321; srun --rocprof-dist --task-prolog={prolog} show a 'b c'");
     let ended = cluster.command(&scratch, "bash").args(["-c", &line]).succeed();
     assert_eq!((&*ended.stdout, &*ended.stderr), ("0 321 4321 yes 2 b c probed\n", ""));
@@ -68,10 +79,20 @@ fn nothing_is_done_as_root_for_another_user() {
     }
     cluster.set_plugstack("required /tmp/site/rocprof-dist.so path=/tmp/site/rocprof-dist --defer\n");
     let mut srun = cluster.command(&scratch, "srun");
-    srun.args(["--uid=nobody", "--chdir=/tmp/site", "--nodelist=node1", "--rocprof-dist=-o run", "id", "-un"]);
+    srun.args([
+        "--uid=nobody",
+        "--chdir=/tmp/site",
+        "--nodelist=node1",
+        "--rocprof-dist=-o run",
+        "id",
+        "-un",
+    ]);
     assert_eq!(srun.succeed().stdout, "nobody\n");
     let owners = cluster.on(&scratch, "node1", "find").args(["/tmp/site/run", "-printf", "%u\n"]).succeed();
-    assert!(owners.stdout.lines().count() > 3 && owners.stdout.lines().all(|user| user == "nobody"), "{owners}");
+    assert!(
+        owners.stdout.lines().count() > 3 && owners.stdout.lines().all(|user| user == "nobody"),
+        "{owners}"
+    );
 }
 
 #[test]
@@ -79,9 +100,13 @@ fn whatever_is_wrong_the_job_runs_and_no_node_is_drained() {
     let Some((cluster, built)) = site("") else { return };
     let scratch = Scratch::new();
     let runs_anyway = |option: &str, cause: &str| {
-        let ended = cluster.command(&scratch, "srun").args(["-N2", option, "sh", "-c", "echo ran; exit 4"]).finish();
+        let ended =
+            cluster.command(&scratch, "srun").args(["-N2", option, "sh", "-c", "echo ran; exit 4"]).finish();
         assert_eq!((ended.code(), &*ended.stdout), (4, "ran\nran\n"), "{ended}");
-        assert!(ended.stderr.contains("running without recording") && ended.stderr.contains(cause), "{ended}");
+        assert!(
+            ended.stderr.contains("running without recording") && ended.stderr.contains(cause),
+            "{ended}"
+        );
     };
     runs_anyway("--rocprof-dist=--novel", "--novel");
     runs_anyway("--rocprof-dist=defer", "are not options");
@@ -126,7 +151,9 @@ fn salloc_records_mpiruns_ranks() {
     let Some((cluster, _built)) = site("") else { return };
     let scratch = Scratch::new();
     let mut command = cluster.command(&scratch, "salloc");
-    command.args(["--rocprof-dist=-o run", "-N2", "-n2", "mpirun.openmpi", &job(Mpi::OpenMpi), "3"]).succeed();
+    command
+        .args(["--rocprof-dist=-o run", "-N2", "-n2", "mpirun.openmpi", &job(Mpi::OpenMpi), "3"])
+        .succeed();
     assert_eq!(runs_in(&scratch), ["run"]);
     assert_whole(&scratch.run("run"), 0..2, 3);
 }

@@ -66,7 +66,8 @@ fn every_rank_refuses_alike_and_one_says_why() {
         let ended = command.args(["-n", "3", &tool(), "-o", "/proc/run", "--", &job(mpi), "1"]).finish();
         assert_eq!((ended.code(), ended.stderr.matches("cannot write").count()), (125, 1), "{ended}");
 
-        let ended = scratch.rocprof_dist(&["-o", "run", "--", &mpi.mpirun(), "-n", "2", "./missing"]).finish();
+        let ended =
+            scratch.rocprof_dist(&["-o", "run", "--", &mpi.mpirun(), "-n", "2", "./missing"]).finish();
         assert!(ended.code() == 127 && ended.stderr.contains("./missing: not found"), "{ended}");
         assert!(!scratch.path("run").exists());
     }

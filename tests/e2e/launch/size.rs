@@ -18,7 +18,8 @@ fn defer_leaves_the_merge_to_the_first_reader() {
 #[test]
 fn ranks_records_those_alone_even_without_rank_0() {
     let (mpirun, tool) = (Mpi::Mpich.mpirun(), tool());
-    let (launcher, ours) = ([&*mpirun, "-n", "4"], [&*tool, "-o", "run", "--linger=1m", "--ranks", "1,3-9", "--"]);
+    let (launcher, ours) =
+        ([&*mpirun, "-n", "4"], [&*tool, "-o", "run", "--linger=1m", "--ranks", "1,3-9", "--"]);
     for words in [[&launcher[..], &ours].concat(), [&ours[..], &launcher].concat()] {
         let scratch = Scratch::new();
         let ended = scratch.command(words[0]).args(&words[1..]).args([&job(Mpi::Mpich), "5"]).succeed();
@@ -47,6 +48,9 @@ fn delay_and_duration_keep_a_window_of_events_and_all_totals() {
             "SELECT ({TOTAL}), min(start_ns) / 1e6, max(start_ns) / 1e6 FROM mpi_calls WHERE name = 'MPI_Allreduce'"
         ));
         let [total, first_ms, last_ms] = [0, 1, 2].map(|column| span[0][column].as_f64().unwrap());
-        assert!(total == 600.0 && (550.0..750.0).contains(&first_ms) && (850.0..1150.0).contains(&last_ms), "{span}");
+        assert!(
+            total == 600.0 && (550.0..750.0).contains(&first_ms) && (850.0..1150.0).contains(&last_ms),
+            "{span}"
+        );
     });
 }

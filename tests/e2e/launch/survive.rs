@@ -6,7 +6,7 @@ use support::{Cluster, Launch, Mpi, Scratch, Started, attempts, wait_until};
 
 const NODES: [&str; 2] = ["node1", "node2"];
 /// These take more than 1.5 s, so the last second is not all there is.
-const STEPS: &str = "750";
+const STEPS: &str = "75";
 
 struct Job<'a> {
     cluster: &'a Cluster,
@@ -37,14 +37,21 @@ impl<'a> Job<'a> {
     fn assert_survives(&mut self) {
         let ended = self.srun.take().unwrap().wait();
         assert_ne!(ended.code(), 0, "{ended}");
-        wait_until("our processes to go", || NODES.iter().all(|node| our_processes(self.cluster, node).is_empty()));
+        wait_until("our processes to go", || {
+            NODES.iter().all(|node| our_processes(self.cluster, node).is_empty())
+        });
         let run = self.scratch.run("run");
         for rank in 0..2 {
             let made = made_ns(&self.scratch, rank);
             let due = made.iter().filter(|&end_ns| made.last().unwrap() - end_ns > 1_000_000_000).count();
-            let sql = format!("SELECT count(end_ns) FROM mpi_calls WHERE name = 'MPI_Allreduce' AND rank = {rank}");
+            let sql =
+                format!("SELECT count(end_ns) FROM mpi_calls WHERE name = 'MPI_Allreduce' AND rank = {rank}");
             let stored = run.integer(&sql) as usize;
-            assert!(due > 0 && (due..=made.len() + 1).contains(&stored), "{stored} of {}, {due} due", made.len());
+            assert!(
+                due > 0 && (due..=made.len() + 1).contains(&stored),
+                "{stored} of {}, {due} due",
+                made.len()
+            );
         }
         assert!(run.report()["efficiency"]["load_balance"].is_number());
     }
@@ -61,10 +68,10 @@ impl<'a> Job<'a> {
 #[test]
 fn a_crash_of_any_rank() {
     let Some(cluster) = Cluster::start(2) else { return };
-    // Under pmi2 the others would wait for ever, with us or without.
-    for (mpi, options, rank) in [(Mpi::OpenMpi, &[][..], "0"), (Mpi::Mpich, &["--kill-on-bad-exit"], "1")] {
+    for (mpi, rank) in [(Mpi::OpenMpi, "0"), (Mpi::Mpich, "1")] {
         attempts(3, || {
-            let mut job = Job::start(&cluster, mpi, options, &[STEPS, "crash", rank]);
+            // Without this option the other node would wait for ever, with us or without.
+            let mut job = Job::start(&cluster, mpi, &["--kill-on-bad-exit"], &[STEPS, "crash", rank]);
             job.assert_survives();
             let sql = format!("SELECT exit_signal FROM ranks WHERE rank = {rank}");
             assert_eq!(job.scratch.run("run").integer(&sql), i64::from(libc::SIGSEGV));
@@ -112,7 +119,8 @@ fn sigkill_of_every_process() {
     let Some(cluster) = Cluster::start(2) else { return };
     attempts(3, || {
         let mut job = Job::busy(&cluster, &[]);
-        let pids = NODES.map(|node| Vec::from_iter(our_processes(&cluster, node).into_iter().map(|(pid, _)| pid)));
+        let pids =
+            NODES.map(|node| Vec::from_iter(our_processes(&cluster, node).into_iter().map(|(pid, _)| pid)));
         // Stopped first, so that none sees another die.
         for signal in ["STOP", "KILL"] {
             NODES.iter().zip(&pids).for_each(|(node, pids)| cluster.signal(node, signal, pids.clone()));

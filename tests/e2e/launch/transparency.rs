@@ -50,7 +50,8 @@ fn a_program_that_dies_by_a_signal_is_seen_to() {
 
 #[test]
 fn each_signal_arrives_once_whether_sent_to_us_or_to_the_group() {
-    let (scratch, listener) = (Scratch::new(), text(&compile("cc", "tests/workloads/launch/listener.c", &[])));
+    let (scratch, listener) =
+        (Scratch::new(), text(&compile("cc", "tests/workloads/launch/listener.c", &[])));
     let started = scratch.rocprof_dist(&["--defer", "--", &listener]).start();
     let mut expected = "ready\n".to_owned();
     for (signal, send) in [
@@ -71,7 +72,8 @@ fn each_signal_arrives_once_whether_sent_to_us_or_to_the_group() {
 #[test]
 fn ignored_signals_limits_and_descriptors_are_inherited() {
     let scratch = Scratch::new();
-    let report = "grep -hE '^Sig(Blk|Ign)|Cpus_allowed_list|open files' /proc/self/status /proc/self/limits /dev/fd/7";
+    let report =
+        "grep -hE '^Sig(Blk|Ign)|Cpus_allowed_list|open files' /proc/self/status /proc/self/limits /dev/fd/7";
     scratch.write("seven", "open files: seven\n");
     for setup in ["", "trap '' PIPE HUP CHLD ABRT; ulimit -Sn 200;"] {
         let [plain, recorded] = ["", "\"$0\" --quiet --defer --"].map(|prefix| {
@@ -87,7 +89,8 @@ fn ignored_signals_limits_and_descriptors_are_inherited() {
 #[test]
 fn a_reader_sees_the_end_of_stdout_when_the_program_closes_it() {
     let scratch = Scratch::new();
-    let script = "echo first; exec >&-; for i in $(seq 3000); do [ -e seen ] && exit; sleep 0.01; done; exit 1";
+    let script =
+        "echo first; exec >&-; for i in $(seq 3000); do [ -e seen ] && exit; sleep 0.01; done; exit 1";
     let mut child = shell(&scratch, script).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = String::new();
     child.stdout.take().unwrap().read_to_string(&mut output).unwrap();
@@ -135,7 +138,10 @@ fn the_agent_leaves_a_bound_ranks_core() {
     let mut command = scratch.command("taskset");
     let started = command.args(["-c", core, &tool(), "--", "sh", "-c", "echo $$; exec sleep 100"]).start();
     let cores_of = |pid: &str| status_field(pid, "Cpus_allowed_list:").unwrap();
-    wait_until("the move", || started.stdout().ends_with('\n') && cores_of(&started.pid().to_string()) != cores
-        && cores_of(&started.pid().to_string()) != core);
+    wait_until("the move", || {
+        started.stdout().ends_with('\n')
+            && cores_of(&started.pid().to_string()) != cores
+            && cores_of(&started.pid().to_string()) != core
+    });
     assert_eq!(cores_of(started.stdout().trim()), core);
 }

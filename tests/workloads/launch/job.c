@@ -1,4 +1,4 @@
-/* job STEPS [FATE RANK]: each step is an MPI_Allreduce and a pause of 2 ms.
+/* job STEPS [FATE RANK]: each step is an MPI_Allreduce and a pause of 2 ms, or 20 with a fate.
  *
  * After STEPS steps, that rank meets its fate (crash, abort, exit or hang) while the others go on.
  * With the fate `wait`, all go on until they are killed, or until a file `stop` appears.
@@ -38,7 +38,7 @@ int main(int argc, char **argv) {
         MPI_Allreduce(&is_asked, &stop, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
         clock_gettime(CLOCK_BOOTTIME, &now);
         dprintf(log, "%lld\n", now.tv_sec * 1000000000LL + now.tv_nsec);
-        usleep(2000);
+        usleep(fate ? 20000 : 2000);
     }
     printf("rank %d of %d\n", rank, size);
     MPI_Finalize();

@@ -34,8 +34,9 @@ impl Preload {
             // SAFETY: as above.
             descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
         };
-        let filled =
-            file.and_then(|mut file| file.write_all(rocprof_dist::probe::LIBRARY).map(|()| Self(renumbered(file))));
+        let filled = file.and_then(|mut file| {
+            file.write_all(rocprof_dist::probe::LIBRARY).map(|()| Self(renumbered(file)))
+        });
         filled.context("cannot put the probe in memory")
     }
 
