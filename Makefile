@@ -9,7 +9,7 @@ tracked = $(shell git ls-files $(1))
 scripts = $(shell git grep -lE '^\#!/(usr/)?bin/(env )?(ba)?sh' -- ':!*.rs' ':!*.md')
 node_tools = $(CURDIR)/target/node/node_modules/.bin
 
-.PHONY: slurm-plugin install-slurm-plugin build install dist example demo demo-cluster test test-full lint bench
+.PHONY: slurm-plugin install-slurm-plugin build install dist example demo demo-cluster test test-full check-rocm lint bench
 
 build:
 	scripts/setup build
@@ -50,6 +50,12 @@ test: example
 test-full:
 	scripts/setup test-full
 	$(MAKE) test TEST_FLAGS="$(TEST_FLAGS) --include-ignored"
+
+# For a machine with an AMD GPU, ROCm and MPI: a real HIP + MPI program, and checks of its profile.
+check-rocm:
+	tests/hardware/check-rocm --requirements
+	$(MAKE) build
+	tests/hardware/check-rocm target/release
 
 lint:
 	scripts/setup test

@@ -13,8 +13,10 @@ CREATE TABLE raw.launch_shapes (
     vgprs BIGINT, accum_vgprs BIGINT, sgprs BIGINT, lds_bytes BIGINT, scratch_bytes BIGINT
 );
 CREATE TABLE raw.gpu_collectives (
-    process BIGINT, name BIGINT, correlation BIGINT, comm BIGINT, ordinal BIGINT, bytes BIGINT, peer BIGINT
+    process BIGINT, name BIGINT, correlation BIGINT, comm BIGINT, ordinal BIGINT, bytes BIGINT, peer BIGINT,
+    call_correlation BIGINT
 );
+CREATE TABLE raw.comm_members (comm BIGINT, member BIGINT, rank BIGINT);
 CREATE TABLE raw.counters (
     process BIGINT, gpu BIGINT, dispatch BIGINT, pass BIGINT, kernel BIGINT, name BIGINT, value DOUBLE,
     duration_ns BIGINT
@@ -114,6 +116,7 @@ CREATE VIEW gpu_collectives AS SELECT
     c.bytes, -- The call's count times the size of its type.
     c.peer, -- The root, or the other end of a send or receive.
     c.correlation, -- That of the kernel that carried it out, in `gpu_ops`. The calls of a group share one.
+    c.call_correlation, -- That of the call, in `api_calls`.
     k.start_ns, -- When that kernel started.
     k.end_ns -- When it ended.
 FROM raw.gpu_collectives c

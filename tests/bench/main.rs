@@ -4,6 +4,7 @@ mod agent;
 mod causes;
 mod clocks;
 mod import;
+mod gpu;
 mod opencl;
 mod scale;
 mod startup;
@@ -14,6 +15,7 @@ type Benchmark = fn(&mut Table);
 
 #[rustfmt::skip]
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("gpu", gpu::run),
     ("agent", agent::run),
     ("causes", causes::run),
     ("causes-large", causes::large),

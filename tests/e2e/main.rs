@@ -10,6 +10,7 @@ mod merge;
 mod opencl;
 mod pages;
 mod query;
+mod rocm;
 mod sampling;
 mod settings;
 mod stencil;

@@ -86,7 +86,7 @@ extern "C" fn before_fork() {
 /// In a forked child the SDK waits for threads and locks that stayed in the parent: now and then
 /// when tracing, and always when counting. The child then leaves without it, with its own status.
 extern "C" fn before_sdk_exits() {
-    if tool().is_some() {
+    if !super::is_in_forked_child() {
         return;
     }
     let patience = Duration::from_millis(if IS_COUNTING.load(Relaxed) { 200 } else { 2000 });

@@ -40,6 +40,12 @@ fn tool() -> Option<&'static Tool> {
     TOOL.get().filter(|tool| tool.forks == runtime::forks())
 }
 
+/// The SDK's locks may then be held for good, by threads that stayed in the parent.
+#[inline]
+pub fn is_in_forked_child() -> bool {
+    TOOL.get().is_some() && tool().is_none()
+}
+
 /// `None` where ROCm is not to be recorded.
 fn settings() -> Option<&'static Settings> {
     static SETTINGS: OnceLock<Option<Settings>> = OnceLock::new();

@@ -83,6 +83,16 @@ table! {
         bytes: Option<i64>,
         /// The root, or the other end of a send or receive.
         peer: Option<i64>,
+        call_correlation: Option<i64>,
+    }
+}
+
+table! {
+    /// The world rank of one member of an RCCL communicator.
+    CommMember in "comm_members" {
+        comm: i64,
+        member: i64,
+        rank: i64,
     }
 }
 

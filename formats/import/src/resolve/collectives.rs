@@ -176,6 +176,7 @@ pub fn write(
                     ordinal: ordinals.get(&(source, index)).copied().flatten(),
                     bytes: kernel.bytes,
                     peer: kernel.peer,
+                    call_correlation: None,
                 };
                 writer.add(&row)?;
             }

@@ -106,7 +106,7 @@ impl Definitions {
     }
 }
 
-fn remembered<K: Eq + std::hash::Hash>(
+pub fn remembered<K: Eq + std::hash::Hash>(
     ids: &mut FxHashMap<K, i64>,
     key: K,
     make: impl FnOnce() -> Result<i64>,

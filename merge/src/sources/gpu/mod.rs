@@ -117,8 +117,8 @@ impl Source for Gpu {
         state.pc_samples.values().try_for_each(|row| out.writer.add(row).map(drop))
     }
 
-    fn finish(&mut self, out: &mut Output) -> Result<()> {
-        self.communicators.finish(out)
+    fn settle(writer: &mut schemas::Writer) -> Result<()> {
+        collectives::settle(writer)
     }
 }
 
