@@ -74,17 +74,25 @@ fn items(value: &Value) -> &[Value] {
 }
 
 impl Input {
+    /// A line about the keys that are passed over, so that none is lost without a word.
+    pub fn note(&self) -> Option<String> {
+        let keys = Vec::from_iter(self.ignored.iter().chain(&self.traces).take(8).map(|key| excerpt(key)));
+        let has_old_filter = ["range", "gpu", "kernel"].iter().any(|&key| self.ignored.contains(key));
+        let remedy = "; to filter, use --kernel-iteration-range, --kernel-include-regex or NAME:device=N";
+        let remedy = if has_old_filter { remedy } else { "" };
+        (!keys.is_empty())
+            .then(|| format!("these keys of the input file have no effect here: {}{remedy}", keys.join(", ")))
+    }
+
     fn add_line(&mut self, line: &str) -> Result<()> {
         let (key, rest) = line.split_once(':').unwrap_or((line, ""));
         match key.trim().to_ascii_lowercase().as_str() {
             "pmc" => self.add_counters(&rest.replace(['[', ']'], " "), &Job::default()),
-            // The first rocprof's filters, which would be lost without a word.
-            "range" | "gpu" | "kernel" if rest.trim().is_empty() => Ok(()),
-            "range" | "gpu" | "kernel" => bail!(
-                "`{}:` is a filter of the first rocprof; use --kernel-iteration-range, \
-                 --kernel-include-regex or NAME:device=N",
-                key.trim()
-            ),
+            // The first rocprof's filters, which rocprofv3 passes over too.
+            key @ ("range" | "gpu" | "kernel") => {
+                self.ignored.extend((!rest.trim().is_empty()).then(|| key.into()));
+                Ok(())
+            }
             _ => bail!("{} does not start with `pmc:`", excerpt(line)),
         }
     }
@@ -178,6 +186,12 @@ mod tests {
     }
 
     #[test]
+    fn the_first_rocprofs_filters_are_not_lost_in_silence() {
+        let note = parse("pmc: A\nrange: 0 : 0\ngpu:\nkernel: add").unwrap().note().unwrap();
+        assert!(note.contains(r#"here: "kernel", "range"; to filter"#), "{note}");
+    }
+
+    #[test]
     fn a_mistake_is_named_with_its_place() {
         let bomb = (1..12).fold("jobs:\n- &a0 [x, x]\n".to_owned(), |text, n| {
             format!("{text}- &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))
@@ -185,7 +199,6 @@ mod tests {
         for (text, expected) in [
             ("", "no counters"),
             ("pmc: A\nB C", "line 2: \"B C\" does not start"),
-            ("pmc: A\nkernel: add", "line 2: `kernel:` is a filter"),
             ("jobs:\n- pmc: A\n  pmc: B", "twice"),
             ("jobs:\n- pmc: A\nkernel_include_regex: x", "outside `jobs`"),
             ("jobs:\n- pmc: A\n- kernel_include: x", "job 2: there is no key"),

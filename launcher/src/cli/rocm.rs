@@ -124,8 +124,8 @@ fn trace_buffer(text: &str) -> Result<u64, String> {
 }
 
 impl Options {
-    /// What the probe is to do, and the keys of the input file that have no effect on it.
-    pub fn settings(&self) -> Result<(Settings, Vec<String>)> {
+    /// What the probe is to do, and what the user should hear about the input file.
+    pub fn settings(&self) -> Result<(Settings, Option<String>)> {
         let mut input = self.counters.read()?;
         let (switches, filter) = (&self.switches, self.counters.filter());
         let asks_for_hsa =
@@ -154,7 +154,7 @@ impl Options {
                 ],
                 filter: filter.or(&Filter { iterations: Some(Iterations::first()), ..Filter::default() }),
             }),
-            counters: input.request,
+            counters: std::mem::take(&mut input.request),
         };
         let is_counting = !settings.counters.jobs.is_empty();
         ensure!(
@@ -170,7 +170,7 @@ impl Options {
             !self.no_rocm || !settings.wants_hardware(),
             "--no-rocm leaves nothing to measure on the GPU; drop it"
         );
-        Ok((settings, input.ignored.into_iter().chain(input.traces).collect()))
+        Ok((settings, input.note()))
     }
 
     fn pc_sampling(&self) -> Result<Option<PcSampling>> {

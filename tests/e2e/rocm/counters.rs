@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use support::{Launch, Scratch, StandIn, shared_data};
 
-use super::Bench;
+use super::Site;
 
 /// The passes that each kernel's dispatches got, in order.
 const PASSES: &str = "
@@ -13,9 +13,9 @@ const PASSES: &str = "
 
 #[test]
 fn groups_rotate_over_ranks_and_dispatches_and_skip_rccl() {
-    let bench = Bench::new(StandIn::ROCM_7);
-    let finished = bench.job(&["--pmc", "FETCH_SIZE,WRITE_SIZE", "SQ_WAVES"], 2).arg("3").succeed();
-    let run = bench.run();
+    let site = Site::new(StandIn::ROCM_7);
+    let finished = site.job(&["--pmc", "FETCH_SIZE,WRITE_SIZE", "SQ_WAVES"], 2).arg("3").succeed();
+    let run = site.run();
     assert_eq!(
         run.rows(PASSES),
         json!([
@@ -37,9 +37,9 @@ fn groups_rotate_over_ranks_and_dispatches_and_skip_rccl() {
     );
     // Nothing is found by trial: each rank asks for its two groups, and no more.
     assert_eq!(StandIn::statistic(&finished, "configs"), 4);
-    assert_eq!(bench.diagnostics(), "counters_serialise_kernels");
+    assert_eq!(site.diagnostics(), "counters_serialise_kernels");
     let report = run.command("report", &[]).succeed();
-    assert!(report.stdout.contains("one kernel at a time"), "{report}");
+    assert!(report.stdout.contains("counters make each GPU run one kernel"), "{report}");
 }
 
 #[test]
@@ -62,13 +62,13 @@ fn each_preset_measures_what_analyze_needs() {
         ),
     ];
     for (preset, gfx, needed) in cases {
-        let bench = Bench::new(StandIn::ROCM_7);
-        let finished = bench.single(&["--preset", preset], "launch 8").env("STANDIN_GFX", gfx).succeed();
-        let metrics = bench.run().query("SELECT DISTINCT metric FROM kernel_metrics WHERE value IS NOT NULL");
+        let site = Site::new(StandIn::ROCM_7);
+        let finished = site.single(&["--preset", preset], "launch 8").env("STANDIN_GFX", gfx).succeed();
+        let metrics = site.run().query("SELECT DISTINCT metric FROM kernel_metrics WHERE value IS NOT NULL");
         for metric in needed {
             assert!(metrics.contains(&json!({ "metric": metric })), "{preset} on {gfx} lacks {metric}");
         }
-        let passes = bench.run().integer("SELECT count(DISTINCT pass) FROM counters");
+        let passes = site.run().integer("SELECT count(DISTINCT pass) FROM counters");
         assert_eq!(
             StandIn::statistic(&finished, "configs"),
             passes as u64,
@@ -79,23 +79,23 @@ fn each_preset_measures_what_analyze_needs() {
 
 #[test]
 fn each_job_of_a_file_keeps_its_filters() {
-    let bench = Bench::new(StandIn::ROCM_7);
+    let site = Site::new(StandIn::ROCM_7);
     let yaml = "jobs:\n- {pmc: [SQ_WAVES], kernel_include_regex: '^add_kernel\\(', kernel_iteration_range: '[2-3]'}\n\
                 - {pmc: [GRBM_COUNT], kernel_exclude_regex: add, output_format: [csv]}\n";
     // As Windows saves it.
     let utf16 = format!("\u{feff}{}", yaml.replace('\n', "\r\n"));
-    bench.scratch.write("pmc.yaml", Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes)));
-    let finished = bench.single(&["-i", "pmc.yaml"], "launch 4").succeed();
+    site.scratch.write("pmc.yaml", Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes)));
+    let finished = site.single(&["-i", "pmc.yaml"], "launch 4").succeed();
     assert!(finished.stderr.contains("no effect here: \"output_format\""), "{finished}");
     assert_eq!(
-        bench.run().rows(PASSES),
+        site.run().rows(PASSES),
         json!([[0, "add_kernel(int)", "-00-"], [0, "multiply_kernel(int)", "1111"]])
     );
 }
 
 #[test]
 fn a_group_that_the_gpu_refuses_is_split() {
-    let bench = Bench::new(StandIn::ROCM_7);
+    let site = Site::new(StandIn::ROCM_7);
     let options = [
         "--pmc",
         "SQ_WAVES SQ_CYCLES SQ_INSTS",
@@ -105,18 +105,18 @@ fn a_group_that_the_gpu_refuses_is_split() {
         "[1-2]",
         "4",
     ];
-    bench.single(&options, "launch 5").env("STANDIN_SQ_LIMIT", "2").succeed();
+    site.single(&options, "launch 5").env("STANDIN_SQ_LIMIT", "2").succeed();
     assert_eq!(
-        bench.run().rows(PASSES),
+        site.run().rows(PASSES),
         json!([[0, "add_kernel(int)", "-----"], [0, "multiply_kernel(int)", "01-0-"]])
     );
-    assert_eq!(bench.run().integer("SELECT count(DISTINCT name) FROM counters"), 3);
+    assert_eq!(site.run().integer("SELECT count(DISTINCT name) FROM counters"), 3);
 }
 
 #[test]
 fn a_mistake_is_refused_before_the_program_starts() {
-    let bench = Bench::new(StandIn::ROCM_7);
-    bench.scratch.write("pmc.txt", "pmc: SQ_WAVES\nSQ_CYCLES\n");
+    let site = Site::new(StandIn::ROCM_7);
+    site.scratch.write("pmc.txt", "pmc: SQ_WAVES\nSQ_CYCLES\n");
     let cases: [(&[&str], &str); 8] = [
         (&["--pmc", "SQ_WAVE"], "no counter SQ_WAVE (nearest: SQ_WAVES,"),
         (&["--preset", "roofs"], "the presets are roofline"),
@@ -128,25 +128,25 @@ fn a_mistake_is_refused_before_the_program_starts() {
         (&["--pc-sampling-method", "stochastic", "--pc-sampling-interval", "1000"], "power of two"),
     ];
     for (options, expected) in cases {
-        let line = bench.record(options).args(["touch", "started"]).refused();
+        let line = site.record(options).args(["touch", "started"]).refused();
         assert!(line.contains(expected), "{options:?}: {line}");
     }
-    assert!(!bench.scratch.path("started").exists() && !bench.scratch.path("run").exists());
+    assert!(!site.scratch.path("started").exists() && !site.scratch.path("run").exists());
 }
 
 #[test]
 fn an_unknown_counter_that_only_the_rank_can_see_serialises_nothing() {
-    let bench = Bench::new(StandIn::ROCM_7);
-    let finished = bench.single(&["--pmc", "SQ_WAVE"], "launch 1").env("ROCM_PATH", "/nowhere").succeed();
+    let site = Site::new(StandIn::ROCM_7);
+    let finished = site.single(&["--pmc", "SQ_WAVE"], "launch 1").env("ROCM_PATH", "/nowhere").succeed();
     assert_eq!(StandIn::statistic(&finished, "serialised"), 0);
-    let message = bench.run().value("SELECT message FROM diagnostics WHERE code = 'counter_unknown'");
+    let message = site.run().value("SELECT message FROM diagnostics WHERE code = 'counter_unknown'");
     assert!(message.as_str().unwrap().contains("nearest: SQ_WAVES"), "{message}");
 }
 
 #[test]
 fn the_command_lists_counters_and_shows_the_plan() {
-    let bench = Bench::new(StandIn::ROCM_7);
-    let listed = bench.rocprof_dist(&["counters"]).succeed().stdout;
+    let site = Site::new(StandIn::ROCM_7);
+    let listed = site.rocprof_dist(&["counters"]).succeed().stdout;
     assert!(
         listed.contains("TCC_HIT_sum") && listed.contains("roofline") && !listed.contains("CU_NUM"),
         "{listed}"
@@ -156,16 +156,16 @@ fn the_command_lists_counters_and_shows_the_plan() {
         [("90402", json!([["FETCH_SIZE"], ["WRITE_SIZE"]])), ("90010", json!([["FETCH_SIZE", "WRITE_SIZE"]]))]
     {
         let mut command =
-            bench.rocprof_dist(&["counters", "--format", "json", "--pmc", "FETCH_SIZE", "WRITE_SIZE"]);
+            site.rocprof_dist(&["counters", "--format", "json", "--pmc", "FETCH_SIZE", "WRITE_SIZE"]);
         let plan = command.env("STANDIN_GFX", gfx).succeed().json();
         let planned = plan["gpus"][0]["groups"].as_array().unwrap();
         assert_eq!(Value::from_iter(planned.iter().map(|group| group["counters"].clone())), groups);
         assert!(planned.iter().all(|group| group["accepted"] == true));
     }
     assert!(
-        bench.rocprof_dist(&["counters", "--pmc", "tcc_hit_sum"]).refused().contains("nearest: TCC_HIT_sum")
+        site.rocprof_dist(&["counters", "--pmc", "tcc_hit_sum"]).refused().contains("nearest: TCC_HIT_sum")
     );
-    assert!(bench.rocprof_dist(&["counters"]).env("STANDIN_GPUS", "0").refused().contains("no AMD GPU"));
+    assert!(site.rocprof_dist(&["counters"]).env("STANDIN_GPUS", "0").refused().contains("no AMD GPU"));
 }
 
 #[test]

@@ -11,12 +11,12 @@ use std::process::Command;
 use support::{Mpi, Run, Scratch, StandIn};
 
 /// A folder with the stand-in, in which `run` is recorded.
-struct Bench {
+struct Site {
     scratch: Scratch,
     rocm: StandIn,
 }
 
-impl Bench {
+impl Site {
     fn new(version: u32) -> Self {
         let scratch = Scratch::new();
         Self { rocm: StandIn::install(&scratch, version), scratch }

@@ -3,15 +3,15 @@
 use serde_json::json;
 use support::{Launch, Mpi, Scratch, StandIn};
 
-use super::Bench;
+use super::Site;
 
 const CALLS_AND_OPS: &str = "gpu_ops o JOIN api_calls c USING (process, correlation)";
 
-fn check_trace(version: u32) -> Bench {
-    let bench = Bench::new(version);
-    bench.job(&[], 4).succeed();
-    let run = bench.run();
-    assert_eq!(bench.diagnostics(), "");
+fn check_trace(version: u32) -> Site {
+    let site = Site::new(version);
+    site.job(&[], 4).succeed();
+    let run = site.run();
+    assert_eq!(site.diagnostics(), "");
     assert_eq!(
         run.rows(
             "SELECT pci_address, partition, architecture, name FROM gpus WHERE name LIKE 'Stand%' ORDER BY 2"
@@ -62,11 +62,11 @@ fn check_trace(version: u32) -> Bench {
         ),
         json!([[24, 0, 24, 4]])
     );
-    bench
+    site
 }
 
-fn check_collectives(bench: &Bench) {
-    let run = bench.run();
+fn check_collectives(site: &Site) {
+    let run = site.run();
     assert_eq!(
         run.rows(
             "SELECT g.name, members, g.bytes, min(ordinal), max(ordinal), string_agg(peer, '' ORDER BY g.rank), count(*)
@@ -90,9 +90,9 @@ fn check_collectives(bench: &Bench) {
 
 #[test]
 fn rocm_7_is_traced() {
-    let bench = check_trace(StandIn::ROCM_7);
-    check_collectives(&bench);
-    let report = bench.run().command("report", &[]).succeed().stdout;
+    let site = check_trace(StandIn::ROCM_7);
+    check_collectives(&site);
+    let report = site.run().command("report", &[]).succeed().stdout;
     assert!(report.contains("scale"), "{report}");
 }
 
@@ -108,11 +108,11 @@ fn rocm_6_2_is_traced_without_the_kinds_that_would_abort_it() {
 
 #[test]
 fn rocm_6_3_has_rccl_and_no_counters() {
-    let bench = Bench::new(StandIn::ROCM_6_3);
-    bench.single(&["--pmc", "SQ_WAVES"], "reduce 3").succeed();
-    assert_eq!(bench.diagnostics(), "rocm_too_old");
+    let site = Site::new(StandIn::ROCM_6_3);
+    site.single(&["--pmc", "SQ_WAVES"], "reduce 3").succeed();
+    assert_eq!(site.diagnostics(), "rocm_too_old");
     assert_eq!(
-        bench.run().rows("SELECT count(*), count(DISTINCT correlation) FROM gpu_collectives"),
+        site.run().rows("SELECT count(*), count(DISTINCT correlation) FROM gpu_collectives"),
         json!([[3, 1]])
     );
 }
@@ -120,9 +120,9 @@ fn rocm_6_3_has_rccl_and_no_counters() {
 #[test]
 fn rocprofv3_flags_choose_what_is_traced() {
     let traced = |options: &[&str]| {
-        let bench = Bench::new(StandIn::ROCM_7);
-        bench.single(options, "launch 1 synchronize").succeed();
-        bench.run().value(
+        let site = Site::new(StandIn::ROCM_7);
+        site.single(options, "launch 1 synchronize").succeed();
+        site.run().value(
             "SELECT string_agg(DISTINCT api, ' ' ORDER BY api) FROM (SELECT api FROM api_calls UNION SELECT kind FROM gpu_ops)",
         )
     };
@@ -132,10 +132,10 @@ fn rocprofv3_flags_choose_what_is_traced() {
 
 #[test]
 fn an_unknown_sdk_leaves_the_mpi_trace_and_a_diagnostic() {
-    let bench = Bench::new(20000);
-    bench.job(&[], 2).succeed();
-    assert_eq!(bench.diagnostics(), "rocm_version_unknown");
-    assert_eq!(bench.run().integer("SELECT count(*) FROM mpi_calls WHERE name = 'MPI_Barrier'"), 12);
+    let site = Site::new(20000);
+    site.job(&[], 2).succeed();
+    assert_eq!(site.diagnostics(), "rocm_version_unknown");
+    assert_eq!(site.run().integer("SELECT count(*) FROM mpi_calls WHERE name = 'MPI_Barrier'"), 12);
 }
 
 fn lines_about_gpus(text: &str) -> usize {
@@ -144,19 +144,19 @@ fn lines_about_gpus(text: &str) -> usize {
 
 #[test]
 fn hip_with_no_device_gives_the_mpi_profile_and_one_line() {
-    let bench = Bench::new(StandIn::ROCM_7);
+    let site = Site::new(StandIn::ROCM_7);
     let program = Mpi::OpenMpi.compile("tests/workloads/rocm/no_device.c", &[]);
-    let mut record = bench.record(&["--pmc", "roofline"]);
+    let mut record = site.record(&["--pmc", "roofline"]);
     record
         .args([&Mpi::OpenMpi.mpirun(), "-n", "2"])
         .arg(program)
-        .arg(bench.rocm.root.join("lib/libruntime.so"));
+        .arg(site.rocm.root.join("lib/libruntime.so"));
     let finished = record.env("STANDIN_GPUS", "0").succeed();
-    assert_eq!(bench.diagnostics(), "no_gpu");
+    assert_eq!(site.diagnostics(), "no_gpu");
     assert_eq!(lines_about_gpus(&finished.stderr), 1, "{finished}");
-    let report = bench.run().command("report", &[]).succeed();
+    let report = site.run().command("report", &[]).succeed();
     assert_eq!(lines_about_gpus(&report.stdout), 1, "{report}");
-    assert_eq!(bench.run().integer("SELECT count(*) FROM mpi_calls WHERE name = 'MPI_Barrier'"), 2);
+    assert_eq!(site.run().integer("SELECT count(*) FROM mpi_calls WHERE name = 'MPI_Barrier'"), 2);
 }
 
 #[test]

@@ -63,7 +63,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if args.check {
         return check();
     }
-    let request = args.selection.read()?.request;
+    let input = counter_files::Input { traces: Default::default(), ..args.selection.read()? };
+    let (note, request) = (input.note(), input.request);
     let is_listing = request.jobs.is_empty();
     ensure!(!is_listing || args.selection.input.is_none(), "that input file asks for no counters");
     let (document, text) = match offers(args) {
@@ -80,6 +81,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             (json!({ "jobs": jobs(&request), "gpus": [] }), request.to_string())
         }
     };
+    note.inspect(|note| say(note));
     let text = if args.format == Format::Json { format!("{document:#}\n") } else { text };
     match std::io::stdout().write_all(text.replace(|c: char| c.is_control() && c != '\n', " ").as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),

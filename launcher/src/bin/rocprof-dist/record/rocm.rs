@@ -15,13 +15,12 @@ use crate::counters::UNKNOWN_COUNTER;
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 
 pub fn check(args: &Args) -> Result<()> {
-    let (settings, ignored) = args.rocm.settings()?;
+    let (settings, note) = args.rocm.settings()?;
     if !settings.counters.jobs.is_empty() {
         check_counters(&settings)?;
     }
-    if !ignored.is_empty() && args.join.is_none() && speaks_for_host() {
-        let keys = Vec::from_iter(ignored.iter().take(8).map(|key| counters::excerpt(key)));
-        say(&format!("these keys of the input file have no effect here: {}", keys.join(", ")));
+    if let Some(note) = note.filter(|_| args.join.is_none() && speaks_for_host()) {
+        say(&note);
     }
     SETTINGS.get_or_init(|| settings);
     Ok(())
