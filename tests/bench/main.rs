@@ -3,8 +3,8 @@
 mod agent;
 mod causes;
 mod clocks;
-mod import;
 mod gpu;
+mod import;
 mod opencl;
 mod scale;
 mod startup;
