@@ -1,0 +1,70 @@
+use serde_json::json;
+use support::{Launch, Mpi, Scratch};
+
+use super::{matches, record, totals, workload};
+
+#[test]
+fn wildcards_cancellations_and_pauses_shift_no_match() {
+    for mpi in Mpi::BOTH {
+        let scratch = Scratch::new();
+        record(&scratch, mpi, 2, &[], workload(mpi, "order.c")).succeed();
+        let run = scratch.run("run");
+        assert_eq!(matches(&run, "true"), json!([14, 0]));
+        assert_eq!(run.rows("SELECT ordinal, ranks FROM collectives WHERE name = 'MPI_Allreduce'"), json!([[1, 2]]));
+        assert_eq!(run.integer("SELECT calls FROM mpi_totals WHERE name = 'MPI_Recv'"), 14);
+        assert_eq!(run.rows("SELECT tag FROM mpi_calls WHERE rank = 1 AND name = 'MPI_Wait' ORDER BY id"), json!([[5], [4]]));
+    }
+}
+
+/// The 162 threads need six times the rings that the buffer holds at once.
+#[test]
+fn threads_are_recorded_once_each_and_their_rings_are_reused() {
+    for mpi in Mpi::BOTH {
+        let scratch = Scratch::new();
+        record(&scratch, mpi, 2, &["--buffer", "1M", "--lossless"], workload(mpi, "threads.c")).succeed();
+        let run = scratch.run("run");
+        let expected = json!([
+            ["MPI_Finalize", 1, 0, 0],
+            ["MPI_Init_thread", 1, 0, 0],
+            ["MPI_Irecv", 1600, 0, 0],
+            ["MPI_Recv", 100, 0, 4950],
+            ["MPI_Send", 1600, 160 * 55, 0],
+            ["MPI_Wait", 1600, 0, 160 * 55],
+        ]);
+        assert_eq!(totals(&run, 0), expected);
+        assert_eq!(matches(&run, "m.tag < 9"), json!([3200, 0]));
+        // Of the messages that raced, any may be left unmatched, but none matched wrongly.
+        assert_eq!(matches(&run, "m.tag = 9")[1], 0);
+    }
+}
+
+#[test]
+fn ranks_that_are_not_profiled_are_not_waited_for() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::OpenMpi);
+    let program = workload(mpi, "everything.c");
+    record(&scratch, mpi, 1, &["--linger", "1s"], &program).args([":", "-n", "2"]).arg(&program).succeed();
+    assert_eq!(scratch.run("run").rows("SELECT DISTINCT rank FROM mpi_calls"), json!([[0]]));
+}
+
+#[test]
+fn two_launches_in_one_task_are_two_worlds() {
+    for mpi in Mpi::BOTH {
+        let scratch = Scratch::new();
+        let launch = format!("{} -n 2 \"$0\"", mpi.mpirun());
+        let script = scratch.write("twice.sh", format!("{launch} && {launch}").replace("$0", "$1"));
+        scratch.rocprof_dist(&["-o", "run", "--", "sh"]).arg(script).arg(workload(mpi, "ring.cpp")).succeed();
+        let sql = "SELECT s.world, r.world, count(*) FROM messages m JOIN processes s USING (process)
+                   JOIN processes r ON r.process = m.dst_process GROUP BY ALL ORDER BY 1";
+        assert_eq!(scratch.run("run").rows(sql), json!([[0, 0, 20], [1, 1, 20]]));
+    }
+}
+
+#[test]
+fn a_peer_in_a_spawned_world_has_no_rank_in_this_one() {
+    let scratch = Scratch::new();
+    record(&scratch, Mpi::OpenMpi, 1, &[], workload(Mpi::OpenMpi, "habits.c")).arg("spawn").succeed();
+    let run = scratch.run("run");
+    let sql = "SELECT DISTINCT peer, bytes_sent, bytes_received FROM mpi_calls WHERE name = 'MPI_Sendrecv_replace'";
+    assert_eq!(run.rows(sql), json!([[null, 4, 4]]));
+    assert_eq!(matches(&run, "true"), json!([0, 0]));
+}
