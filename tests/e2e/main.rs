@@ -16,3 +16,4 @@ mod settings;
 mod stencil;
 mod stream;
 mod top;
+mod mpi;
