@@ -43,7 +43,7 @@ fn build_probe() -> PathBuf {
     cargo.args(["build", "--quiet", "--package", "rocprof-dist-probe", "--profile", "probe"]);
     cargo.args(["--target", &target, "--target-dir"]).arg(&folder);
     if variable("PROFILE") == "debug" {
-        for setting in ["opt-level=1", "lto='off'", "incremental=true"] {
+        for setting in ["opt-level=1", "lto='off'", "codegen-units=16", "incremental=true"] {
             cargo.args(["--config", &format!("profile.probe.{setting}")]);
         }
     }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod causes;
+mod calls;
 mod clocks;
 mod gpu;
 mod import;
@@ -19,6 +20,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("agent", agent::run),
     ("causes", causes::run),
     ("causes-large", causes::large),
+    ("calls", calls::run),
     ("clocks", clocks::run),
     ("scale", scale::run),
     ("import", import::run),

@@ -163,11 +163,11 @@ fn add_poll(thread: &Thread, stream: &Stream, function: &Function, operation: &O
         Some(mut series)
             if series.name == poll.name && time.start.wrapping_sub(series.end) < LONGEST_POLL_GAP =>
         {
-            if series.fields[1..3] != poll.fields[1..3] {
+            if (series.fields[1] ^ poll.fields[1]) | (series.fields[2] ^ poll.fields[2]) != 0 {
                 let comm = Operation::from_record(&series).comm;
                 let comm = if comm == operation.comm { comm } else { 0 };
                 let mixed = Operation { comm, peer: NONE, tag: NONE, ..*operation }.to_record(POLLS, 0, 0, 0);
-                series.fields[1..3].copy_from_slice(&mixed.fields[1..3]);
+                [series.fields[1], series.fields[2]] = [mixed.fields[1], mixed.fields[2]];
             }
             series.end = time.end;
             series.fields[POLL_COUNT] += 1;

@@ -117,11 +117,10 @@ impl Query {
     #[inline(always)]
     fn ask<const R: usize>(self, inputs: &[usize]) -> Option<[usize; R]> {
         let (mut results, mut arguments) = ([0; R], [0; 5]);
-        let pointers = results.iter_mut().map(|result| std::ptr::from_mut(result) as usize);
-        arguments
-            .iter_mut()
-            .zip(inputs.iter().copied().chain(pointers))
-            .for_each(|(slot, word)| *slot = word);
+        arguments[..inputs.len()].copy_from_slice(inputs);
+        for (at, result) in results.iter_mut().enumerate() {
+            arguments[inputs.len() + at] = std::ptr::from_mut(result) as usize;
+        }
         self.call(arguments).map(|()| results)
     }
 }

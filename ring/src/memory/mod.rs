@@ -93,7 +93,8 @@ impl Slot {
     /// Changes the end and the fields of what is shown.
     #[inline(always)]
     pub fn update(&self, record: &Record) {
-        for (cell, word) in self.0.iter().zip(record.to_words()).skip(2) {
+        self.0[2].store(record.end, Relaxed);
+        for (cell, word) in self.0[3..].iter().zip(record.fields) {
             cell.store(word, Relaxed);
         }
     }

@@ -1,7 +1,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use support::{Launch, Mpi, Scratch, python, repo};
+use support::{Launch, Mpi, Scratch, compile, python, repo, rocprof_dist};
 
 use super::{matches, record, ring_totals, totals, workload};
 
@@ -49,6 +49,19 @@ fn every_kind_of_call_has_its_exact_count_and_bytes() {
     }
 }
 
+/// MPICH 5, which its makers publish on PyPI, has a library for each ABI.
+#[test]
+fn the_standard_abi_is_read_too() {
+    for compiler in ["mpicc_abi", "mpicc"] {
+        let scratch = Scratch::new();
+        let compiler = python().with_file_name(compiler);
+        let program = compile(compiler.to_str().unwrap(), "tests/workloads/mpi/everything.c", &[]);
+        let mut mpiexec = scratch.command(python().with_file_name("mpiexec"));
+        mpiexec.args(["-n", "3"]).arg(rocprof_dist()).args(["-o", "run", "--"]).arg(program).succeed();
+        check_everything(&scratch, true);
+    }
+}
+
 /// Checks a run of `ring.cpp` or a translation, and that each call's site is the line that makes it.
 fn check_ring(scratch: &Scratch, init: &str, source: Option<&str>) {
     let run = scratch.run("run");
@@ -59,8 +72,11 @@ fn check_ring(scratch: &Scratch, init: &str, source: Option<&str>) {
     let Some(source) = source else { return };
     let text = fs::read_to_string(repo(source)).unwrap();
     for site in run.query("SELECT DISTINCT name, file, line FROM mpi_calls LEFT JOIN call_sites s ON s.id = call_site") {
+        assert_eq!(site["file"], json!(repo(source)), "{site}");
+        // gfortran 12 gives calls with no buffer a neighbour's line, as `objdump -dl` shows.
+        let has_buffer = ["MPI_Irecv", "MPI_Send", "MPI_Allreduce"].iter().any(|name| site["name"] == *name);
         let line = text.lines().position(|line| line.contains(&format!("{}(", site["name"].as_str().unwrap())));
-        assert_eq!((&site["file"], &site["line"]), (&json!(repo(source)), &json!(line.unwrap() + 1)), "{site}");
+        assert!(site["line"] == line.unwrap() + 1 || source.ends_with("F90") && !has_buffer, "{site}");
     }
 }
 

@@ -83,6 +83,11 @@ impl Observer<'_> {
                 _ => self.begin(tracker, has_raced),
             },
             Action::Complete | Action::TestSome => self.complete(tracker),
+            Action::AllReduce => {
+                let bytes = self.buffers().single(SEND);
+                (self.operation.bytes_sent, self.operation.bytes_received) = (bytes, bytes);
+                self.begin(tracker, false);
+            }
             _ => self.after_rarer(tracker, has_raced),
         }
     }
