@@ -132,7 +132,8 @@ pub fn record(thread: &Thread, arguments: Arguments, real: NonNull<c_void>) -> c
             }
         }
         scratch.parts.clear();
-        if is_recording {
+        // With no stream there are no totals either, and pushing counts that loss.
+        if is_recording || stream.is_none() {
             thread.push(&operation.to_record(CALL, function.key, start, end));
         }
     }

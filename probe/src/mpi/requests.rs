@@ -25,8 +25,8 @@ pub struct Request {
     pub ticket: Ticket,
     /// Where the application was given the handle.
     pub address: usize,
-    /// The request number of the send in a non-blocking exchange, else 0.
-    pub partner: u32,
+    /// For the receive of a non-blocking exchange, the request number of its send, or 0 for none.
+    pub partner: Option<u32>,
     pub is_persistent: bool,
     pub is_cancelling: bool,
     /// Whether another thread was posting the like at the same time.
@@ -42,7 +42,7 @@ impl Request {
             operation,
             ticket: Ticket::Queued,
             address: 0,
-            partner: 0,
+            partner: None,
             is_persistent,
             is_cancelling,
             has_raced,

@@ -55,6 +55,7 @@ pub struct Tracker {
     pub windows: FxHashMap<usize, u32>,
     pub files: FxHashMap<usize, u32>,
     pub latest_id: u64,
+    pub has_warned_of_exchange: bool,
     /// The request numbers and ordinals of receives that were [`DEFERRED`] until now.
     pub resolved: Vec<(u32, u32)>,
     postings: Vec<Posting>,

@@ -47,6 +47,15 @@ fn an_unknown_library_gets_timings_and_its_own_arguments() {
 }
 
 #[test]
+fn a_program_of_sessions_alone_gets_timings_and_is_told_so() {
+    let scratch = Scratch::new();
+    record(&scratch, Mpi::Mpich, 1, &[], workload(Mpi::Mpich, "habits.c")).arg("session").succeed();
+    let run = scratch.run("run");
+    assert_eq!(totals(&run, 0), json!([["MPI_Session_finalize", 1, 0, 0], ["MPI_Session_init", 1, 0, 0]]));
+    assert_eq!(run.integer("SELECT count(*) FROM diagnostics WHERE code = 'mpi_sessions_only'"), 1);
+}
+
+#[test]
 fn calls_through_dlsym_are_reported_as_missed() {
     let scratch = Scratch::new();
     let script = "import ctypes; m = ctypes.CDLL('libmpich.so.12'); m.MPI_Init(None, None); m.MPI_Finalize()";

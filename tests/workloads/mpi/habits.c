@@ -54,6 +54,11 @@ static void flood(int wake) {
 }
 
 int main(int argc, char **argv) {
+#if MPI_VERSION >= 4
+    MPI_Session session;
+    if (!strcmp(argv[1], "session"))
+        return MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session) || MPI_Session_finalize(&session);
+#endif
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     if (!strcmp(argv[1], "errors")) errors();

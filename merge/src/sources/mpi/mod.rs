@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use ring::Record;
-use ring::core::{BLOB_IN_PROGRESS, BLOB_WINDOW, InProgress, Window};
+use ring::core::{BLOB_IN_PROGRESS, BLOB_TOTALS, BLOB_WINDOW, InProgress, Totals, Window};
 use ring::record::FAMILY_MPI;
 use schemas::Severity;
 use schemas::rows::MpiWindow;
@@ -20,6 +20,9 @@ use calls::Calls;
 
 const NOT_INTERCEPTED: &str = "No MPI call was seen, so this rank has no efficiency. If the program does use MPI, \
                                link it with a shared MPI library, and call that directly, not through dlsym.";
+
+const SESSIONS_ONLY: &str = "The program uses MPI sessions without MPI_Init, so there is no MPI_COMM_WORLD to \
+                             name its peers by. Its calls have times but no peers, bytes or communicators.";
 
 #[derive(Default)]
 pub struct Mpi {
@@ -56,6 +59,13 @@ impl Source for Mpi {
     fn end(&mut self, calls: Calls, process: &Process, out: &mut Output) -> Result<()> {
         let open = process.blob(BLOB_IN_PROGRESS, 0).map(InProgress::decode).unwrap_or_default();
         let has_totals = calls.finish(process, &open, out)?.write(process, out)?;
+        let used_session = || {
+            let totals = process.blob(BLOB_TOTALS, 0).map(Totals::decode).unwrap_or_default();
+            totals.functions.iter().any(|total| total.name == "MPI_Session_init")
+        };
+        if process.world.is_none() && used_session() {
+            out.writer.diagnose(Severity::Warning, "mpi_sessions_only", Some(process.rank), None, SESSIONS_ONLY)?;
+        }
         let launched_as = process.facts.environment_rank.map(i64::from);
         *self.ranks.entry(process.rank).or_default() |= launched_as.is_some();
         if has_totals || !open.0.is_empty() {

@@ -82,18 +82,18 @@ impl Observer<'_> {
             tracker.cancel(&request)
         } else if posted.role != Role::Receive {
             Operation { bytes_sent: 0, bytes_received: 0, ..posted }
-        } else if posted.bytes_received > 0 {
-            // MPICH leaves the status of a non-blocking exchange unset, so what was posted must do.
+        } else if request.partner.is_some() {
+            // MPICH 4.0 and 5.0 leave rubbish in the status of a non-blocking exchange, so what was posted must do.
             let status = Status { source: posted.peer, tag: posted.tag, bytes: posted.bytes_received };
             tracker.receive(&request, status)
         } else {
             tracker.receive(&request, self.library.status(status))
         };
-        if request.partner != 0 {
+        if let Some(partner @ 1..) = request.partner {
             let send = Operation {
                 role: Role::Send,
                 comm: posted.comm,
-                request: request.partner,
+                request: partner,
                 ..Operation::EMPTY
             };
             self.scratch.parts.push((COMPLETED, send));

@@ -14,6 +14,9 @@ use super::requests::Request;
 use super::table::{Action, Arg};
 use super::tracker::Tracker;
 
+const EXCHANGE_DOUBT: &str = "MPI_Isendrecv gives no reliable status, so its receives have the source, tag and \
+                              size that were posted, and one with a wildcard is not matched.";
+
 /// What one call keeps while it is inside MPI. A thread reuses it.
 #[derive(Default)]
 pub struct Scratch {
@@ -252,7 +255,10 @@ impl Observer<'_> {
         } else if let Some(place) = self.arguments.pointer(Arg::request) {
             tracker.post(self.operation, has_raced);
             let mut request = tracker.post(&mut half, has_raced);
-            request.partner = self.operation.request;
+            request.partner = Some(self.operation.request);
+            if !std::mem::replace(&mut tracker.has_warned_of_exchange, true) {
+                crate::runtime::diagnose("info", "receive_size_assumed", 0, EXCHANGE_DOUBT);
+            }
             request.operation.bytes_received = self.buffers().single(RECEIVE);
             self.remember(tracker, place, request);
         }
