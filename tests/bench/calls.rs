@@ -38,6 +38,16 @@ fn compare(table: &mut Table, what: &str, mode: &str, ranks: u32, calls: i64) {
     table.row(&format!("{what}: with no profiler"), bare_ns, "ns/call", Target::None);
     table.row(&format!("{what}: added by rocprof-dist"), ours_ns - bare_ns, "ns/call", Target::None);
     table.row(&format!("{what}: added by EZTrace"), theirs_ns - bare_ns, "ns/call", Target::None);
-    table.row(&format!("{what}: ours over EZTrace's"), (ours_ns - bare_ns) / (theirs_ns - bare_ns), "", Target::AtMost(0.2));
-    table.row(&format!("{what}: dropped, of {ROUNDS} times {calls}"), dropped as f64, "calls", Target::AtMost(0.0));
+    table.row(
+        &format!("{what}: ours over EZTrace's"),
+        (ours_ns - bare_ns) / (theirs_ns - bare_ns),
+        "",
+        Target::AtMost(0.2),
+    );
+    table.row(
+        &format!("{what}: dropped, of {ROUNDS} times {calls}"),
+        dropped as f64,
+        "calls",
+        Target::AtMost(0.0),
+    );
 }

@@ -1,8 +1,8 @@
 //! `make bench`: measures the release build against its targets. Names select benchmarks.
 
 mod agent;
-mod causes;
 mod calls;
+mod causes;
 mod clocks;
 mod gpu;
 mod import;

@@ -84,7 +84,7 @@ impl Buffers<'_> {
             Action::Reduce => {
                 (when(has_block, &|| self.single(SEND)), when(is_root, &|| self.single(RECEIVE)))
             }
-            
+
             Action::ReduceScatter => {
                 (self.blocks(RECEIVE, 0..comm.size()), self.blocks(RECEIVE, own.clone()))
             }

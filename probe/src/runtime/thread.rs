@@ -107,7 +107,8 @@ impl Thread {
 
     #[cold]
     fn open(&self) -> Option<&Writer<'static>> {
-        let patience = if self.has_waited.replace(true) { Duration::ZERO } else { RING_PATIENCE };
+        let patience = if self.process.memory.is_lossless() { Duration::MAX } else { RING_PATIENCE };
+        let patience = if self.has_waited.replace(true) { Duration::ZERO } else { patience };
         let writer = self.process.open_ring(self.tid, patience)?;
         Some(self.writer.get_or_init(|| writer))
     }

@@ -176,6 +176,7 @@ impl Host {
     fn pass_on(&mut self, sink: &mut dyn Sink, last: bool) {
         let now_ns = boot_ns();
         let pool = &self.memory.header().pool.0;
+        pool.drains.fetch_add(1, Relaxed);
         pool.taken.store(0, Relaxed);
         pool.wanted.store(0, Relaxed);
         self.time.keep_up(now_ns);

@@ -88,6 +88,25 @@ fn lossless_threads_lose_nothing_and_their_rings_are_reused() {
 }
 
 #[test]
+fn a_lossless_thread_does_not_wait_for_chunks_that_idle_threads_hold() {
+    let (mut host, memory) = small(true);
+    let _definitions = Writer::open(&memory, 0, 0).unwrap();
+    let mut kept = Kept::default();
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            let all = Vec::from_iter((1..).map_while(|tid| Writer::open(&memory, 0, tid)));
+            (0..1000).for_each(|number| all[0].push(&mark(number)));
+        });
+        while !thread.is_finished() {
+            host.waiter().wait(Duration::from_millis(5));
+            host.drain(&mut kept);
+        }
+    });
+    host.finish(&mut kept);
+    assert_eq!(Totals::decode(kept.last(core::BLOB_TOTALS)).dropped, 1000);
+}
+
+#[test]
 fn the_state_holds_totals_and_the_call_in_progress_on_the_boot_clock() {
     let (mut host, memory) = small(false);
     let [definitions, thread] = [0, 7].map(|tid| Writer::open(&memory, 0, tid).unwrap());

@@ -48,10 +48,12 @@ pub(crate) struct Header {
 #[repr(C)]
 pub(crate) struct Pool {
     /// The first free chunk, below a count of changes that keeps a stale exchange from succeeding.
-    free: AtomicU64,
+    pub free: AtomicU64,
     pub free_count: AtomicU32,
     /// The chunks taken since the agent last drained.
     pub taken: AtomicU32,
+    /// How often the agent has drained.
+    pub drains: AtomicU32,
     /// The futex on which the agent sleeps.
     pub wanted: AtomicU32,
     /// The chain of streams that the agent has not seen yet, newest first.
@@ -151,6 +153,10 @@ impl Memory {
     #[inline(always)]
     pub fn is_recording(&self) -> bool {
         self.header().recording.load(Relaxed) != 0
+    }
+
+    pub fn is_lossless(&self) -> bool {
+        self.header().lossless.load(Relaxed) != 0
     }
 
     pub fn uses_cycles(&self) -> bool {

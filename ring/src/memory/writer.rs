@@ -11,6 +11,7 @@ use crate::core::Gap;
 
 /// How long a lossless writer waits for an agent that it cannot see, as from a container.
 const PATIENCE: Duration = Duration::from_secs(10);
+const FUTILE: Duration = Duration::from_millis(500);
 /// The agent's core read these lines last; asking early for one hides the wait for it.
 const PREFETCH_RECORDS: usize = 6;
 
@@ -76,12 +77,20 @@ impl<'a> Writer<'a> {
         all.as_chunks().0.to_vec()
     }
 
-    /// Tries `step` until it succeeds, the agent has gone, or `limit` has passed.
+    /// Tries `step` until it succeeds, `limit` has passed, or waiting cannot help: the agent has gone, or
+    /// it drains and frees nothing, because live threads hold every chunk.
     pub fn wait_for<T>(memory: &Memory, limit: Duration, mut step: impl FnMut() -> Option<T>) -> Option<T> {
-        let began = Instant::now();
+        let (began, pool) = (Instant::now(), &memory.header().pool.0);
+        let look = |waited| (pool.free.load(Relaxed), pool.drains.load(Relaxed), waited);
+        let mut last_change = look(Duration::ZERO);
         loop {
             let (result, waited) = (step(), began.elapsed());
-            if result.is_some() || waited >= limit || !memory.agent_reads(waited < PATIENCE) {
+            let now = look(waited);
+            if now.0 != last_change.0 {
+                last_change = now;
+            }
+            let is_futile = now.1.wrapping_sub(last_change.1) > 2 && waited - last_change.2 > FUTILE;
+            if result.is_some() || waited >= limit || is_futile || !memory.agent_reads(waited < PATIENCE) {
                 return result;
             }
             std::thread::sleep(Duration::from_micros(100).max(waited / 16).min(Duration::from_millis(10)));
@@ -107,12 +116,12 @@ impl<'a> Writer<'a> {
     fn make_room(&self, start: u64, end: u64) -> bool {
         let extend = || self.extend(self.memory.reserve()).then_some(());
         let mut extended = extend().is_some();
-        if !extended && self.memory.header().lossless.load(Relaxed) != 0 && !self.gave_up.get() {
+        if !extended && self.memory.is_lossless() && !self.gave_up.get() {
             // The reserve too: idle threads may hold all the rest, and they free nothing.
             let extend = || self.extend(1).then_some(());
             extended = Writer::wait_for(self.memory, Duration::MAX, extend).is_some();
-            self.gave_up.set(!extended);
         }
+        self.gave_up.set(!extended);
         let Stream { gap, dropped, .. } = self.stream;
         match (extended, gap.shown()) {
             (true, None) => {}

@@ -23,8 +23,14 @@ fn a_second_pmpi_tool_sees_every_call_too() {
 fn a_pmpi_tool_in_the_executable_hides_no_call() {
     let (scratch, tool) = (Scratch::new(), support::repo("tests/workloads/mpi/tool.c"));
     let program = Mpi::OpenMpi.compile("tests/workloads/mpi/ring.cpp", &[tool.to_str().unwrap()]);
-    assert_eq!(record(&scratch, Mpi::OpenMpi, 2, &[], program).succeed().stdout, "the tool saw 20 sends\n".repeat(2));
-    assert_eq!(scratch.run("run").rows("SELECT calls FROM mpi_totals WHERE name = 'MPI_Send'"), json!([[10], [10]]));
+    assert_eq!(
+        record(&scratch, Mpi::OpenMpi, 2, &[], program).succeed().stdout,
+        "the tool saw 20 sends\n".repeat(2)
+    );
+    assert_eq!(
+        scratch.run("run").rows("SELECT calls FROM mpi_totals WHERE name = 'MPI_Send'"),
+        json!([[10], [10]])
+    );
 }
 
 #[test]
@@ -42,7 +48,10 @@ fn an_unknown_library_gets_timings_and_its_own_arguments() {
     let program = compile("cc", source, &["-DMAIN", library.to_str().unwrap()]);
     scratch.rocprof_dist(&["-o", "run", "--"]).arg(program).succeed();
     let run = scratch.run("run");
-    assert_eq!(totals(&run, 0), json!([["MPI_Finalize", 1, 0, 0], ["MPI_Init", 1, 0, 0], ["MPI_Wait", 1, 0, 0]]));
+    assert_eq!(
+        totals(&run, 0),
+        json!([["MPI_Finalize", 1, 0, 0], ["MPI_Init", 1, 0, 0], ["MPI_Wait", 1, 0, 0]])
+    );
     assert_eq!(run.integer("SELECT count(*) FROM diagnostics WHERE code = 'mpi_library_unknown'"), 1);
 }
 
@@ -81,7 +90,10 @@ fn forked_children_and_helpers_leave_the_rank_alone() {
 fn a_program_is_found_behind_a_script_that_closed_our_descriptor() {
     let scratch = Scratch::new();
     let script = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1], close_fds=True))";
-    record(&scratch, Mpi::OpenMpi, 2, &[], python()).args(["-c", script]).arg(workload(Mpi::OpenMpi, "ring.cpp")).succeed();
+    record(&scratch, Mpi::OpenMpi, 2, &[], python())
+        .args(["-c", script])
+        .arg(workload(Mpi::OpenMpi, "ring.cpp"))
+        .succeed();
     assert_eq!(totals(&scratch.run("run"), 1), ring_totals("MPI_Init"));
 }
 
@@ -92,7 +104,12 @@ fn errors_reach_the_program_and_a_handler_may_jump_out() {
         record(&scratch, mpi, 1, &[], workload(mpi, "habits.c")).arg("errors").succeed();
         assert_eq!(
             totals(&scratch.run("run"), 0),
-            json!([["MPI_Barrier", 1, 0, 0], ["MPI_Finalize", 1, 0, 0], ["MPI_Init", 1, 0, 0], ["MPI_Send", 1, 0, 0]])
+            json!([
+                ["MPI_Barrier", 1, 0, 0],
+                ["MPI_Finalize", 1, 0, 0],
+                ["MPI_Init", 1, 0, 0],
+                ["MPI_Send", 1, 0, 0]
+            ])
         );
     }
 }

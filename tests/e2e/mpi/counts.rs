@@ -24,11 +24,15 @@ fn check_everything(scratch: &Scratch, has_mpi_4: bool) {
     assert_eq!(matches(&run, "true"), json!([3 * (24 + 2 * i32::from(has_mpi_4)) + 1, 0]));
     assert_eq!(run.rows("SELECT src_rank, dst_rank FROM messages WHERE tag = 30"), json!([[1, 0]]));
     assert_eq!(
-        run.rows("SELECT name, size, members FROM comms WHERE name IN ('copy', 'merged', 'pair') ORDER BY name"),
+        run.rows(
+            "SELECT name, size, members FROM comms WHERE name IN ('copy', 'merged', 'pair') ORDER BY name"
+        ),
         json!([["copy", 3, "0-2"], ["merged", 3, "2,0-1"], ["pair", 2, "1-2"]])
     );
     assert_eq!(
-        run.rows("SELECT size, list_sort([members, remote_members])::VARCHAR FROM comms WHERE name = 'inter'"),
+        run.rows(
+            "SELECT size, list_sort([members, remote_members])::VARCHAR FROM comms WHERE name = 'inter'"
+        ),
         json!([[3, "[1, '2,0']"]])
     );
     assert_eq!(
@@ -36,8 +40,16 @@ fn check_everything(scratch: &Scratch, has_mpi_4: bool) {
         json!([["merged", 3], ["pair", 2]])
     );
     assert_eq!(run.rows("SELECT DISTINCT root FROM mpi_calls WHERE name = 'MPI_Igatherv'"), json!([[1]]));
-    assert_eq!(run.rows("SELECT peer FROM mpi_calls WHERE name = 'MPI_Put' ORDER BY rank"), json!([[1], [2], [0]]));
-    assert_eq!(run.rows("SELECT DISTINCT parse_filename(file) FROM mpi_calls c LEFT JOIN call_sites s ON s.id = call_site"), json!([["everything.c"]]));
+    assert_eq!(
+        run.rows("SELECT peer FROM mpi_calls WHERE name = 'MPI_Put' ORDER BY rank"),
+        json!([[1], [2], [0]])
+    );
+    assert_eq!(
+        run.rows(
+            "SELECT DISTINCT parse_filename(file) FROM mpi_calls c LEFT JOIN call_sites s ON s.id = call_site"
+        ),
+        json!([["everything.c"]])
+    );
 }
 
 #[test]
@@ -71,11 +83,14 @@ fn check_ring(scratch: &Scratch, init: &str, source: Option<&str>) {
     assert_eq!(run.rows(waits), json!([[0, 1, 7, 24, "everyone", 10], [1, 0, 7, 24, "everyone", 10]]));
     let Some(source) = source else { return };
     let text = fs::read_to_string(repo(source)).unwrap();
-    for site in run.query("SELECT DISTINCT name, file, line FROM mpi_calls LEFT JOIN call_sites s ON s.id = call_site") {
+    for site in run
+        .query("SELECT DISTINCT name, file, line FROM mpi_calls LEFT JOIN call_sites s ON s.id = call_site")
+    {
         assert_eq!(site["file"], json!(repo(source)), "{site}");
         // gfortran 12 gives calls with no buffer a neighbour's line, as `objdump -dl` shows.
         let has_buffer = ["MPI_Irecv", "MPI_Send", "MPI_Allreduce"].iter().any(|name| site["name"] == *name);
-        let line = text.lines().position(|line| line.contains(&format!("{}(", site["name"].as_str().unwrap())));
+        let line =
+            text.lines().position(|line| line.contains(&format!("{}(", site["name"].as_str().unwrap())));
         assert!(site["line"] == line.unwrap() + 1 || source.ends_with("F90") && !has_buffer, "{site}");
     }
 }
@@ -114,7 +129,10 @@ fn mpi4py_is_recorded() {
 fn lammps_melt_makes_the_calls_that_other_profilers_count() {
     let scratch = Scratch::new();
     let input = ["-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none"];
-    scratch.rocprof_dist(&["-o", "run", "--", &Mpi::OpenMpi.mpirun(), "-n", "2", "lmp"]).args(input).succeed();
+    scratch
+        .rocprof_dist(&["-o", "run", "--", &Mpi::OpenMpi.mpirun(), "-n", "2", "lmp"])
+        .args(input)
+        .succeed();
     let run = scratch.run("run");
     assert_eq!(
         run.rows("SELECT name, count(*) FROM mpi_calls WHERE name IN ('MPI_Irecv', 'MPI_Sendrecv') GROUP BY rank, name ORDER BY name"),

@@ -12,7 +12,9 @@ fn a_full_ring_drops_and_counts_and_the_rank_goes_on() {
     record(&scratch, Mpi::OpenMpi, 1, &["--buffer", "256K"], program).arg("flood").succeed();
     let run = scratch.run("run");
     assert_eq!(
-        run.rows("SELECT calls, bytes_sent, bytes_received FROM mpi_totals WHERE name = 'MPI_Sendrecv_replace'"),
+        run.rows(
+            "SELECT calls, bytes_sent, bytes_received FROM mpi_totals WHERE name = 'MPI_Sendrecv_replace'"
+        ),
         json!([[1_000_001, 4_000_004, 4_000_004]])
     );
     let kept = run.integer(&format!("SELECT count(*) {EXCHANGES}"));
@@ -27,7 +29,9 @@ fn a_full_ring_drops_and_counts_and_the_rank_goes_on() {
 fn a_lossless_rank_waits_for_its_agent() {
     let scratch = Scratch::new();
     let program = workload(Mpi::OpenMpi, "habits.c");
-    record(&scratch, Mpi::OpenMpi, 1, &["--buffer", "256K", "--lossless"], program).args(["flood", "wake"]).succeed();
+    record(&scratch, Mpi::OpenMpi, 1, &["--buffer", "256K", "--lossless"], program)
+        .args(["flood", "wake"])
+        .succeed();
     assert_eq!(matches(&scratch.run("run"), "true"), json!([20_001, 0]));
 }
 
@@ -52,7 +56,8 @@ fn totals_are_exact_when_no_event_is_kept() {
     let scratch = Scratch::new();
     record(&scratch, Mpi::OpenMpi, 2, &["--totals-only"], workload(Mpi::OpenMpi, "ring.cpp")).succeed();
     let run = scratch.run("run");
-    let totals = "SELECT name, calls, bytes_sent, bytes_received FROM mpi_totals WHERE rank = 1 ORDER BY name";
+    let totals =
+        "SELECT name, calls, bytes_sent, bytes_received FROM mpi_totals WHERE rank = 1 ORDER BY name";
     assert_eq!(run.rows(totals), super::ring_totals("MPI_Init"));
     assert_eq!(run.integer("SELECT count(*) FROM mpi_calls"), 0);
 }

@@ -10,13 +10,19 @@ fn wildcards_cancellations_and_pauses_shift_no_match() {
         record(&scratch, mpi, 2, &[], workload(mpi, "order.c")).succeed();
         let run = scratch.run("run");
         assert_eq!(matches(&run, "true"), json!([14, 0]));
-        assert_eq!(run.rows("SELECT ordinal, ranks FROM collectives WHERE name = 'MPI_Allreduce'"), json!([[1, 2]]));
+        assert_eq!(
+            run.rows("SELECT ordinal, ranks FROM collectives WHERE name = 'MPI_Allreduce'"),
+            json!([[1, 2]])
+        );
         assert_eq!(run.integer("SELECT calls FROM mpi_totals WHERE name = 'MPI_Recv'"), 14);
-        assert_eq!(run.rows("SELECT tag FROM mpi_calls WHERE rank = 1 AND name = 'MPI_Wait' ORDER BY id"), json!([[5], [4]]));
+        assert_eq!(
+            run.rows("SELECT tag FROM mpi_calls WHERE rank = 1 AND name = 'MPI_Wait' ORDER BY id"),
+            json!([[5], [4]])
+        );
     }
 }
 
-/// The 162 threads need six times the rings that the buffer holds at once.
+/// The 162 threads need five times the rings that the buffer holds at once.
 #[test]
 fn threads_are_recorded_once_each_and_their_rings_are_reused() {
     for mpi in Mpi::BOTH {
@@ -64,7 +70,8 @@ fn a_peer_in_a_spawned_world_has_no_rank_in_this_one() {
     let scratch = Scratch::new();
     record(&scratch, Mpi::OpenMpi, 1, &[], workload(Mpi::OpenMpi, "habits.c")).arg("spawn").succeed();
     let run = scratch.run("run");
-    let sql = "SELECT DISTINCT peer, bytes_sent, bytes_received FROM mpi_calls WHERE name = 'MPI_Sendrecv_replace'";
+    let sql =
+        "SELECT DISTINCT peer, bytes_sent, bytes_received FROM mpi_calls WHERE name = 'MPI_Sendrecv_replace'";
     assert_eq!(run.rows(sql), json!([[null, 4, 4]]));
     assert_eq!(matches(&run, "true"), json!([0, 0]));
 }

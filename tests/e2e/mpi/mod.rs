@@ -35,7 +35,10 @@ fn record(scratch: &Scratch, mpi: Mpi, ranks: u32, options: &[&str], program: im
 fn totals(run: &Run, rank: u32) -> Value {
     let sums = |view| {
         let sums = ["calls", "bytes_sent", "bytes_received"].map(|column| format!("sum({column})::BIGINT"));
-        run.rows(&format!("SELECT name, {} FROM {view} WHERE rank = {rank} GROUP BY name ORDER BY name", sums.join(", ")))
+        run.rows(&format!(
+            "SELECT name, {} FROM {view} WHERE rank = {rank} GROUP BY name ORDER BY name",
+            sums.join(", ")
+        ))
     };
     let totals = sums("mpi_totals");
     assert_eq!(totals, sums("mpi_calls"));

@@ -64,7 +64,13 @@ impl Source for Mpi {
             totals.functions.iter().any(|total| total.name == "MPI_Session_init")
         };
         if process.world.is_none() && used_session() {
-            out.writer.diagnose(Severity::Warning, "mpi_sessions_only", Some(process.rank), None, SESSIONS_ONLY)?;
+            out.writer.diagnose(
+                Severity::Warning,
+                "mpi_sessions_only",
+                Some(process.rank),
+                None,
+                SESSIONS_ONLY,
+            )?;
         }
         let launched_as = process.facts.environment_rank.map(i64::from);
         *self.ranks.entry(process.rank).or_default() |= launched_as.is_some();

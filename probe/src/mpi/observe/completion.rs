@@ -90,12 +90,8 @@ impl Observer<'_> {
             tracker.receive(&request, self.library.status(status))
         };
         if let Some(partner @ 1..) = request.partner {
-            let send = Operation {
-                role: Role::Send,
-                comm: posted.comm,
-                request: partner,
-                ..Operation::EMPTY
-            };
+            let send =
+                Operation { role: Role::Send, comm: posted.comm, request: partner, ..Operation::EMPTY };
             self.scratch.parts.push((COMPLETED, send));
         }
         self.scratch.parts.push((COMPLETED, Operation { site: 0, ..operation }));
