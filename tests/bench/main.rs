@@ -6,9 +6,11 @@ mod causes;
 mod clocks;
 mod gpu;
 mod import;
+mod load;
 mod opencl;
 mod scale;
 mod startup;
+mod timeline;
 
 use support::Table;
 
@@ -18,6 +20,7 @@ type Benchmark = fn(&mut Table);
 const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("gpu", gpu::run),
     ("agent", agent::run),
+    ("load", load::run),
     ("causes", causes::run),
     ("causes-large", causes::large),
     ("calls", calls::run),
@@ -26,6 +29,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("import", import::run),
     ("opencl", opencl::run),
     ("startup", startup::run),
+    ("timeline", timeline::run),
 ];
 
 fn main() {
