@@ -15,9 +15,9 @@ use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN,
 pub use self::signals::Signals;
 use self::witness::Witness;
 
-/// Whether a signal asks a job to end.
+/// Whether a signal asks a job to end. Under `nohup`, SIGHUP does not.
 pub fn is_ending(signal: c_int) -> bool {
-    [SIGHUP, SIGINT, SIGQUIT, SIGTERM].contains(&signal)
+    [SIGHUP, SIGINT, SIGQUIT, SIGTERM].contains(&signal) && !signals::is_ignored(signal)
 }
 
 pub struct Supervisor {
@@ -54,6 +54,12 @@ impl Supervisor {
         let child = Child(command.spawn()?.id() as pid_t);
         release_streams();
         Ok(child)
+    }
+
+    /// Leaves this thread as it was before `start`, for an `exec`.
+    pub fn resign(self) {
+        drop(self.witness);
+        self.signals.release();
     }
 
     /// Passes signals on until the program ends.

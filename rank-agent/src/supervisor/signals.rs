@@ -14,16 +14,19 @@ static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static NOTE_SIGPIPE: extern "C" fn() = {
     extern "C" fn note() {
-        // SAFETY: the call only fills in `action`, for which zero is valid.
-        let handler = unsafe {
-            let mut action: libc::sigaction = zeroed();
-            libc::sigaction(SIGPIPE, null(), &mut action);
-            action.sa_sigaction
-        };
-        SIGPIPE_WAS_IGNORED.store(handler == SIG_IGN, Ordering::Relaxed);
+        SIGPIPE_WAS_IGNORED.store(is_ignored(SIGPIPE), Ordering::Relaxed);
     }
     note
 };
+
+pub(super) fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: the call only fills in `action`, for which zero is valid.
+    unsafe {
+        let mut action: libc::sigaction = zeroed();
+        libc::sigaction(signal, null(), &mut action);
+        action.sa_sigaction == SIG_IGN
+    }
+}
 
 pub(super) fn restore_sigpipe() {
     let handler = if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) { SIG_IGN } else { SIG_DFL };

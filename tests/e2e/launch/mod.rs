@@ -1,6 +1,7 @@
 //! Launching, and jobs that end badly.
 
 mod cluster;
+mod harmless;
 mod modes;
 mod plugin;
 mod refusals;

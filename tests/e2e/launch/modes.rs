@@ -90,12 +90,13 @@ fn ranks_of_other_launchers_find_each_other_even_if_rank_0_is_late() {
 #[test]
 fn a_failing_rank_ends_the_job_as_fast_as_without_us() {
     let boot = || Duration::from_nanos(proto::host::now_ns());
-    for (mpi, failing) in [(Mpi::OpenMpi, 0), (Mpi::Mpich, 0), (Mpi::Mpich, 1)] {
+    for (mpi, fate, failing) in [(Mpi::OpenMpi, "exit", 0), (Mpi::Mpich, "crash", 0), (Mpi::Mpich, "exit", 1)]
+    {
         let end = |before: &[&str], between: &[&str]| {
             let scratch = Scratch::new();
             let mut command = scratch.command("env");
             command.args(before).args([&mpi.mpirun(), "-n", "2"]).args(between);
-            let ended = command.args([&job(mpi), "2", "exit", &failing.to_string()]).finish();
+            let ended = command.args([&job(mpi), "2", fate, &failing.to_string()]).finish();
             assert_ne!(ended.code(), 0);
             boot() - Duration::from_nanos(*made_ns(&scratch, failing).last().unwrap() as u64)
         };
@@ -109,18 +110,4 @@ fn a_failing_rank_ends_the_job_as_fast_as_without_us() {
             assert!(recorded < plain + limit, "{mpi:?}: {recorded:?} against {plain:?}");
         });
     }
-}
-
-#[test]
-fn a_finished_job_is_held_no_longer_than_linger() {
-    attempts(3, || {
-        let scratch = Scratch::new();
-        // Rank 1 never comes.
-        let mut command =
-            scratch.rocprof_dist(&["-o", "run", "--run-id", "x", "--linger", "1.5s", "--", "true"]);
-        let ended = command.envs([("PMI_RANK", "0"), ("PMI_SIZE", "2")]).succeed();
-        assert!((1000..2500).contains(&ended.elapsed.as_millis()), "{:?}", ended.elapsed);
-        assert!(ended.stderr.contains("rocprof-dist report run"), "{ended}");
-        assert_eq!(scratch.run("run").rows("SELECT rank FROM ranks WHERE complete"), json!([[0]]));
-    });
 }

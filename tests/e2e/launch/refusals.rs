@@ -62,9 +62,12 @@ fn a_launcher_line_that_is_not_understood_gets_the_per_rank_form() {
 fn every_rank_refuses_alike_and_one_says_why() {
     for mpi in Mpi::BOTH {
         let scratch = Scratch::new();
-        let mut command = scratch.command(mpi.mpirun());
-        let ended = command.args(["-n", "3", &tool(), "-o", "/proc/run", "--", &job(mpi), "1"]).finish();
-        assert_eq!((ended.code(), ended.stderr.matches("cannot write").count()), (125, 1), "{ended}");
+        // A launcher may kill the one that speaks, if that is very late.
+        support::attempts(3, || {
+            let mut command = scratch.command(mpi.mpirun());
+            let ended = command.args(["-n", "3", &tool(), "-o", "/proc/run", "--", &job(mpi), "1"]).finish();
+            assert_eq!((ended.code(), ended.stderr.matches("cannot write").count()), (125, 1), "{ended}");
+        });
 
         let ended =
             scratch.rocprof_dist(&["-o", "run", "--", &mpi.mpirun(), "-n", "2", "./missing"]).finish();

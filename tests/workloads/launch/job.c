@@ -10,12 +10,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
 static void meet(const char *fate) {
     int word;
-    if (!strcmp(fate, "crash")) signal(SIGSEGV, SIG_DFL), raise(SIGSEGV);
+    if (!strcmp(fate, "crash")) prctl(PR_SET_DUMPABLE, 0), signal(SIGSEGV, SIG_DFL), raise(SIGSEGV);
     if (!strcmp(fate, "abort")) MPI_Abort(MPI_COMM_WORLD, 7);
     if (!strcmp(fate, "exit")) exit(7);
     if (!strcmp(fate, "hang")) MPI_Recv(&word, 1, MPI_INT, 0, 99, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

@@ -51,7 +51,14 @@ pub fn run(args: &Args) -> Result<Infallible> {
         Ok(child) => child,
         Err(error) => {
             owner.into_iter().for_each(Owner::discard);
-            program.failed_to_start(&error)
+            if !matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE)) {
+                program.failed_to_start(&error);
+            }
+            // There is no room for both of us.
+            say(&format!("rank {} is not recorded: {error}", identity.rank));
+            drop(prepared);
+            supervisor.resign();
+            program.exec()
         }
     };
 
@@ -119,7 +126,7 @@ fn prepare(args: &Args, identity: &Identity, command: &mut Command) -> Result<(r
     let preload = Preload::create()?;
     let paused = !window(args).contains(&Duration::ZERO);
     let options = ring::Options { buffer_bytes: args.buffer, lossless: args.lossless, paused };
-    let host = ring::Host::create(options).context("cannot make the rings; try a smaller --buffer")?;
+    let host = ring::Host::create(options).context("no room for a --buffer of this size")?;
     command.envs(environment::for_rank(args, identity, &preload)?).envs([host.environment()]);
     Ok((host, preload))
 }
