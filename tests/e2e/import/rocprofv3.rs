@@ -1,7 +1,7 @@
 //! One planted run of rocprofv3, in the forms that the published files do not show.
 
 use serde_json::{Value, json};
-use support::{Launch, Scratch};
+use support::{Launch, Scratch, python, repo, shared_data};
 
 use super::{COUNTER_HEADER, import, kernel_trace, refused};
 
@@ -99,6 +99,15 @@ fn json_gives_calls_markers_copies_and_counters_in_any_order_of_keys() {
         assert_eq!((run.rows(events), run.rows(COUNTERS)), (expected.clone(), counters()));
         process.sort_all_objects();
     }
+}
+
+#[test]
+fn rocpd_schema_4_gives_what_schema_3_gives() {
+    let Some(sample) = shared_data("rocpd/mi300x-bmm/7c54742d4e55/15_results.db") else { return };
+    let scratch = Scratch::new();
+    scratch.command(python()).arg(repo("tests/workloads/import/rocpd_4.py")).arg(&sample).arg("4.db").succeed();
+    let sql = "SELECT o::VARCHAR FROM gpu_ops o UNION ALL SELECT a::VARCHAR FROM api_calls a ORDER BY ALL";
+    assert_eq!(import(&scratch, &["4.db"]).rows(sql), import(&scratch, &[sample]).rows(sql));
 }
 
 #[test]

@@ -26,9 +26,8 @@ impl Fields {
     }
 
     /// What can be read of a JSON object in a database's cell.
-    pub fn parse(text: Option<String>) -> Self {
-        let mut json = Json::new(Box::new(std::io::Cursor::new(text.unwrap_or_default())));
-        Self::read(&mut json).unwrap_or_default()
+    pub fn parse(text: &[u8]) -> Self {
+        Self::read(&mut Json::of_bytes(text)).unwrap_or_default()
     }
 
     /// The measured ceilings of a roofline, without their bounds.

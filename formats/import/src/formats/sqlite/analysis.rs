@@ -35,7 +35,7 @@ pub fn read(database: &Database, path: &Path, collector: &mut Collector) -> Resu
             )
         })?;
         let source = &mut collector.sources[source];
-        Machine { system: Fields::parse(workload.text(1)), roofline: Fields::parse(workload.text(2)) }
+        Machine { system: Fields::parse(workload.bytes(1)), roofline: Fields::parse(workload.bytes(2)) }
             .describe(source);
         source.clock = ClockKind::Replayed;
         Ok(())

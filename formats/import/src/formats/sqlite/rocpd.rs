@@ -1,6 +1,5 @@
 //! The definitions of a rocpd database, as rocprofv3, rocprof-sys and our own export write it.
 
-use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -41,7 +40,7 @@ pub fn read(database: &Database, suffix: &str, path: &Path, collector: &mut Coll
 /// An environment that cannot be parsed only tells no rank. No error may quote it.
 fn read_environment(text: &[u8], source: &mut Source) {
     let mut precedence = usize::MAX;
-    let _ = Json::new(Box::new(Cursor::new(text.to_owned()))).object(|json, name| {
+    let _ = Json::of_bytes(text).object(|json, name| {
         source.read_variable(&String::from_utf8_lossy(name), &json.owned_text()?, &mut precedence);
         Ok(())
     });
@@ -50,6 +49,36 @@ fn read_environment(text: &[u8], source: &mut Source) {
 impl Tables<'_> {
     pub fn table(&self, name: &str, columns: &str) -> Result<String> {
         self.database.table(&format!("rocpd_{name}{}", self.suffix), columns)
+    }
+
+    /// As [`Self::table`], for a table of events. Schema 4 keeps their owners in tracks and their times
+    /// in a table of timestamps.
+    pub fn events_table(&self, name: &str, columns: &str) -> Result<String> {
+        if !self.is_schema_4() {
+            return self.table(name, columns);
+        }
+        let (mut own, mut selected) = (vec!["track_id!".to_owned()], Vec::new());
+        for column in columns.split_whitespace().map(|column| column.trim_end_matches('!')) {
+            selected.push(match column {
+                "start" | "end" | "timestamp" => {
+                    own.push(format!("{column}_id!"));
+                    let times = self.table("timestamp", "id value!")?;
+                    format!("(SELECT value FROM {times} t WHERE t.id = r.{column}_id) AS \"{column}\"")
+                }
+                "pid" | "tid" | "agent_id" | "queue_id" => format!("k.{column} AS {column}"),
+                "track_id" => "r.track_id AS track_id".into(),
+                _ => {
+                    own.push(column.into());
+                    format!("r.{column} AS {column}")
+                }
+            });
+        }
+        let (events, tracks) = (self.table(name, &own.join(" "))?, self.table("track", "id pid tid agent_id queue_id")?);
+        Ok(format!("(SELECT {} FROM {events} r LEFT JOIN {tracks} k ON k.id = r.track_id)", selected.join(", ")))
+    }
+
+    pub fn is_schema_4(&self) -> bool {
+        self.database.has(&format!("rocpd_timestamp{}", self.suffix), "value")
     }
 
     /// The source of an event whose fourth column is its process.
@@ -103,7 +132,7 @@ impl Tables<'_> {
         self.database.each(&format!("SELECT * FROM {agents} WHERE type = 'GPU'"), |row| {
             let Some(id) = row.integer(0) else { return Ok(()) };
             let number = *self.gpus.entry(id).or_insert(row.integer(1).unwrap_or(id));
-            let mut fields = Fields::parse(row.text(5));
+            let mut fields = Fields::parse(row.bytes(5));
             fields.set("name", row.text(2).unwrap_or_default());
             fields.set("product_name", row.text(4).unwrap_or_default());
             let mut device = Device::new(&fields);

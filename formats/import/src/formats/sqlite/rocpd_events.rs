@@ -4,18 +4,12 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use schemas::rows::{ApiCall, Counter, GpuOp, LaunchShape, MpiCall, Reading, Region};
 
-use super::Row;
 use super::rocpd::Tables;
 use crate::collect::{Collector, Fields, names};
 
 /// A dispatch meets its launch through `stack_id`; `correlation_id` is the application's own.
 fn correlation(stack_id: Option<i64>) -> Option<i64> {
     stack_id.filter(|&id| id != 0)
-}
-
-/// An event's further data. Most have none.
-fn extdata(row: &Row, at: usize) -> Fields {
-    if row.bytes(at).len() <= 2 { Fields::default() } else { Fields::parse(row.text(at)) }
 }
 
 impl Tables<'_> {
@@ -30,7 +24,11 @@ impl Tables<'_> {
 
     /// Joins `r` to its event `e` and that event's category `c`.
     fn with_event(&self) -> Result<String> {
-        let (events, strings) = (self.table("event", "id category_id stack_id extdata")?, self.strings()?);
+        let events = self.table("event", "id category_id stack_id extdata")?;
+        let strings = match self.is_schema_4() {
+            true => format!("(SELECT id, name AS string FROM {})", self.table("info_category", "id name")?),
+            false => self.strings()?,
+        };
         Ok(format!("LEFT JOIN {events} e ON e.id = r.event_id LEFT JOIN {strings} c ON c.id = e.category_id"))
     }
 
@@ -51,7 +49,7 @@ impl Tables<'_> {
         let select = format!(
             "SELECT r.id, start, \"end\", pid, tid, n.string, c.string, stack_id, extdata
             FROM {} r {} LEFT JOIN {} n ON n.id = name_id",
-            self.table("region", "id start! end! pid! tid name_id event_id")?,
+            self.events_table("region", "id start! end! pid! tid name_id event_id")?,
             self.with_event()?,
             self.strings()?,
         );
@@ -67,7 +65,7 @@ impl Tables<'_> {
                 let domain = row.text(6).unwrap_or_default().to_ascii_lowercase();
                 api = if domain.contains("_api") { collector.api(&domain)? } else { None };
             }
-            let ((start_ns, duration_ns), more) = (row.interval(TABLE, collector)?, extdata(&row, 8));
+            let ((start_ns, duration_ns), more) = (row.interval(TABLE, collector)?, Fields::parse(row.bytes(8)));
             let message = more.text(&["message"]).filter(|_| api.is_none());
             let call = ApiCall {
                 tid: self.tid(row.integer(4)),
@@ -85,7 +83,7 @@ impl Tables<'_> {
         self.database.each(
             &format!("{select} WHERE lower(c.string) = 'mpi' ORDER BY pid, tid, start, r.id"),
             |row| {
-                let ((start_ns, duration_ns), more) = (row.interval(TABLE, collector)?, extdata(&row, 8));
+                let ((start_ns, duration_ns), more) = (row.interval(TABLE, collector)?, Fields::parse(row.bytes(8)));
                 let (function, file) = (more.text(&["function"]), more.text(&["file"]));
                 let is_placed = function.is_some() || file.is_some();
                 let between_ns = more.integer(&["betweenns"]).unwrap_or(0).clamp(0, duration_ns);
@@ -112,7 +110,7 @@ impl Tables<'_> {
 
     /// The dispatches `r`, joined to their symbols.
     fn dispatches(&self) -> Result<String> {
-        let dispatches = self.table(
+        let dispatches = self.events_table(
             "kernel_dispatch",
             "id start! end! pid! agent_id kernel_id dispatch_id queue_id event_id grid_size_x grid_size_y grid_size_z \
             workgroup_size_x workgroup_size_y workgroup_size_z group_segment_size private_segment_size",
@@ -195,7 +193,7 @@ impl Tables<'_> {
         let sql = format!(
             "SELECT r.id, start, \"end\", pid, n.string, c.string, src_agent_id, dst_agent_id, size, queue_id, stack_id
             FROM {} r {} LEFT JOIN {} n ON n.id = name_id",
-            self.table("memory_copy", "id start! end! pid! name_id src_agent_id dst_agent_id size queue_id event_id")?,
+            self.events_table("memory_copy", "id start! end! pid! name_id src_agent_id dst_agent_id size queue_id event_id")?,
             self.with_event()?,
             self.strings()?,
         );
@@ -223,7 +221,7 @@ impl Tables<'_> {
     fn allocations(&self, collector: &mut Collector) -> Result<()> {
         const TABLE: &str = "rocpd_memory_allocate";
         self.database.each(
-            &format!("SELECT * FROM {}", self.table("memory_allocate", "id start! end! pid! tid type")?),
+            &format!("SELECT * FROM {}", self.events_table("memory_allocate", "id start! end! pid! tid type")?),
             |row| {
                 let ((start_ns, duration_ns), tid) =
                     (row.interval(TABLE, collector)?, self.tid(row.integer(4)));
@@ -248,7 +246,7 @@ impl Tables<'_> {
             "SELECT r.id, timestamp, timestamp, pid, tid, n.string, extdata, track_id, pmc_id, value, i.name, units, agent_id
             FROM {} r {} JOIN {} t ON t.id = track_id LEFT JOIN {} n ON n.id = name_id
             LEFT JOIN {} v ON v.event_id = r.event_id LEFT JOIN {} i ON i.id = pmc_id",
-            self.table("sample", "id track_id timestamp! event_id")?,
+            self.events_table("sample", "id track_id timestamp! event_id")?,
             self.with_event()?,
             self.table("track", "id pid tid name_id")?,
             self.strings()?,
@@ -260,7 +258,7 @@ impl Tables<'_> {
             let ((time_ns, _), source) = (row.interval(TABLE, collector)?, self.source(TABLE, &row)?);
             let Some(value) = row.float(9) else {
                 let name = collector
-                    .name(extdata(&row, 6).text(&["message"]).or_else(|| row.text(5)).unwrap_or_default())?;
+                    .name(Fields::parse(row.bytes(6)).text(&["message"]).or_else(|| row.text(5)).unwrap_or_default())?;
                 let tid = self.tid(row.integer(4));
                 return collector
                     .add(source, Region { process: 0, tid, name, start_ns: time_ns, duration_ns: Some(0) });

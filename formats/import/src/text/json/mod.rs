@@ -28,7 +28,10 @@ pub struct Json {
 
 impl Json {
     pub fn new(input: Box<dyn Read>) -> Self {
-        let window = vec![0; WINDOW_BYTES];
+        Self::with_window(input, vec![0; WINDOW_BYTES])
+    }
+
+    fn with_window(input: Box<dyn Read>, window: Vec<u8>) -> Self {
         Self {
             input,
             window,
@@ -39,6 +42,12 @@ impl Json {
             depth: 0,
             unescaped: Vec::new(),
         }
+    }
+
+    /// Over a small document that is in memory already.
+    pub fn of_bytes(text: &[u8]) -> Self {
+        // The spare byte lets the window be asked for more without growing.
+        Self { end: text.len(), ..Self::with_window(Box::new(std::io::empty()), [text, b" "].concat()) }
     }
 
     /// An error at the current place.
