@@ -23,6 +23,8 @@ fn messages_match_in_the_order_of_posting_across_threads_and_skewed_hosts() {
     assert_eq!(run.rows(sql), json!([[0, 1, 5, 10, 200_000, 531_000], [0, 1, 5, 20, 500_000, 520_000]]));
     assert_eq!(run.rows("SELECT name, members FROM comms"), json!([["reverse", "1,0"]]));
     refused(&scratch, &["--rank", "0", "in"], &["ranks cannot be changed"]);
+    scratch.command("cp").args(["-r", "in", "again"]).succeed();
+    refused(&scratch, &["in", "again"], &["both rank 0", "same events"]);
 }
 
 #[test]

@@ -105,7 +105,12 @@ fn json_gives_calls_markers_copies_and_counters_in_any_order_of_keys() {
 fn rocpd_schema_4_gives_what_schema_3_gives() {
     let Some(sample) = shared_data("rocpd/mi300x-bmm/7c54742d4e55/15_results.db") else { return };
     let scratch = Scratch::new();
-    scratch.command(python()).arg(repo("tests/workloads/import/rocpd_4.py")).arg(&sample).arg("4.db").succeed();
+    scratch
+        .command(python())
+        .arg(repo("tests/workloads/import/rocpd_4.py"))
+        .arg(&sample)
+        .arg("4.db")
+        .succeed();
     let sql = "SELECT o::VARCHAR FROM gpu_ops o UNION ALL SELECT a::VARCHAR FROM api_calls a ORDER BY ALL";
     assert_eq!(import(&scratch, &["4.db"]).rows(sql), import(&scratch, &[sample]).rows(sql));
 }

@@ -9,6 +9,7 @@ use regex_lite::Regex;
 use crate::collect::Source;
 
 const MAX_RANK: i64 = (1 << 24) - 1;
+const SAME_EVENTS: &str = "hold the same events; import only one of them";
 const FLAGS: &str = "say where the rank is in each path with --rank-pattern REGEX, number them with \
                      --ranks-in-order, or put them all in one rank with --rank 0";
 
@@ -182,12 +183,16 @@ pub fn processes(sources: &[Source], ranks: &[i64], trust: bool) -> Result<Vec<P
                 .iter()
                 .flatten()
                 .map(|&other| &sources[other])
-                .filter(|other| other.task != source.task)
+                .filter(|other| other.task != source.task && other.path != source.path)
             {
                 let overlaps = other.lifetime().overlaps(source.lifetime());
                 let problem = match (is_same(other), overlaps) {
                     _ if is_pass(other) => continue,
-                    (true, true) => "hold the same events; import only one of them",
+                    (false, true) if !trust && other.lifetime() == source.lifetime() => SAME_EVENTS,
+                    (false, true) if other.uses_mpi && source.uses_mpi => {
+                        "are of different runs; import one run at a time"
+                    }
+                    (true, true) => SAME_EVENTS,
                     (false, false) if !trust => {
                         "are of different runs; import one run at a time, or say that they belong together with --rank or --rank-pattern"
                     }

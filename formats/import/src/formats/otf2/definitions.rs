@@ -185,9 +185,10 @@ impl Definitions {
         for record in records {
             match *record {
                 Definition::LocationGroup { id, kind: ACCELERATOR, node, creator, .. }
-                    if let Some(&last) = processes.keys().next_back() => {
-// Not every writer names the process that an accelerator works for.
-let creator = if processes.contains_key(&creator) { creator } else { last };
+                    if let Some(&last) = processes.keys().next_back() =>
+                {
+                    // Not every writer names the process that an accelerator works for.
+                    let creator = if processes.contains_key(&creator) { creator } else { last };
                     let device =
                         nodes.get(&node).map(|node| Device::new(&node.properties)).unwrap_or_default();
                     processes.entry(creator).or_default().devices.insert(id.into(), device);

@@ -23,6 +23,7 @@ pub struct Track<'a> {
     /// Its thread or queue.
     number: i64,
     stack: Vec<Open<'a>>,
+    open_mpi_calls: usize,
     /// The messages and collectives of the MPI call in progress.
     communication: Vec<Event>,
     /// On a stream, the metrics that stand before an operation are its counters.
@@ -50,6 +51,7 @@ impl<'a> Track<'a> {
             counters,
             series,
             call_sites,
+            open_mpi_calls: 0,
             off_since_ns: None,
         }
     }
@@ -69,6 +71,7 @@ impl<'a> Track<'a> {
                     .regions
                     .get(&id)
                     .with_context(|| format!("region {id} is not defined"))?;
+                self.open_mpi_calls += usize::from(region.is_mpi);
                 self.stack.push(Open { id, region, start_ns: time_ns });
             }
             Event::Leave(id) => match self.stack.iter().rev().take(1024).position(|open| open.id == id) {
@@ -94,7 +97,7 @@ impl<'a> Track<'a> {
                 source.span.cover(time_ns, time_ns);
             }
             Event::Nothing => {}
-            _ if self.stack.iter().rev().any(|open| open.region.is_mpi) => self.communication.push(event),
+            _ if self.open_mpi_calls > 0 => self.communication.push(event),
             _ => collector.note(Note::SkippedRecords, "MPI events outside any MPI function", 1),
         }
         Ok(())
@@ -155,7 +158,8 @@ impl<'a> Track<'a> {
             );
         }
         // Only the outermost MPI call counts.
-        if self.stack.iter().any(|outer| outer.region.is_mpi) {
+        self.open_mpi_calls -= 1;
+        if self.open_mpi_calls > 0 {
             return Ok(());
         }
         let mut call = MpiCall {

@@ -73,8 +73,12 @@ impl Tables<'_> {
                 }
             });
         }
-        let (events, tracks) = (self.table(name, &own.join(" "))?, self.table("track", "id pid tid agent_id queue_id")?);
-        Ok(format!("(SELECT {} FROM {events} r LEFT JOIN {tracks} k ON k.id = r.track_id)", selected.join(", ")))
+        let (events, tracks) =
+            (self.table(name, &own.join(" "))?, self.table("track", "id pid tid agent_id queue_id")?);
+        Ok(format!(
+            "(SELECT {} FROM {events} r LEFT JOIN {tracks} k ON k.id = r.track_id)",
+            selected.join(", ")
+        ))
     }
 
     pub fn is_schema_4(&self) -> bool {

@@ -65,7 +65,8 @@ impl Tables<'_> {
                 let domain = row.text(6).unwrap_or_default().to_ascii_lowercase();
                 api = if domain.contains("_api") { collector.api(&domain)? } else { None };
             }
-            let ((start_ns, duration_ns), more) = (row.interval(TABLE, collector)?, Fields::parse(row.bytes(8)));
+            let ((start_ns, duration_ns), more) =
+                (row.interval(TABLE, collector)?, Fields::parse(row.bytes(8)));
             let message = more.text(&["message"]).filter(|_| api.is_none());
             let call = ApiCall {
                 tid: self.tid(row.integer(4)),
@@ -83,7 +84,8 @@ impl Tables<'_> {
         self.database.each(
             &format!("{select} WHERE lower(c.string) = 'mpi' ORDER BY pid, tid, start, r.id"),
             |row| {
-                let ((start_ns, duration_ns), more) = (row.interval(TABLE, collector)?, Fields::parse(row.bytes(8)));
+                let ((start_ns, duration_ns), more) =
+                    (row.interval(TABLE, collector)?, Fields::parse(row.bytes(8)));
                 let (function, file) = (more.text(&["function"]), more.text(&["file"]));
                 let is_placed = function.is_some() || file.is_some();
                 let between_ns = more.integer(&["betweenns"]).unwrap_or(0).clamp(0, duration_ns);
@@ -221,7 +223,10 @@ impl Tables<'_> {
     fn allocations(&self, collector: &mut Collector) -> Result<()> {
         const TABLE: &str = "rocpd_memory_allocate";
         self.database.each(
-            &format!("SELECT * FROM {}", self.events_table("memory_allocate", "id start! end! pid! tid type")?),
+            &format!(
+                "SELECT * FROM {}",
+                self.events_table("memory_allocate", "id start! end! pid! tid type")?
+            ),
             |row| {
                 let ((start_ns, duration_ns), tid) =
                     (row.interval(TABLE, collector)?, self.tid(row.integer(4)));
@@ -257,8 +262,12 @@ impl Tables<'_> {
         self.database.each(&sql, |row| {
             let ((time_ns, _), source) = (row.interval(TABLE, collector)?, self.source(TABLE, &row)?);
             let Some(value) = row.float(9) else {
-                let name = collector
-                    .name(Fields::parse(row.bytes(6)).text(&["message"]).or_else(|| row.text(5)).unwrap_or_default())?;
+                let name = collector.name(
+                    Fields::parse(row.bytes(6))
+                        .text(&["message"])
+                        .or_else(|| row.text(5))
+                        .unwrap_or_default(),
+                )?;
                 let tid = self.tid(row.integer(4));
                 return collector
                     .add(source, Region { process: 0, tid, name, start_ns: time_ns, duration_ns: Some(0) });
