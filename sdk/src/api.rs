@@ -87,6 +87,7 @@ macro_rules! functions {
 }
 
 functions! {
+    force_configure(configure: *const ());
     create_context(context: *mut u64);
     start_context(context: u64);
     create_buffer(context: u64, bytes: usize, watermark: usize, policy: u32, callback: OnRecords, data: usize, buffer: *mut u64);

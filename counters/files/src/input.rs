@@ -36,6 +36,9 @@ pub fn read_input(path: &Path) -> Result<Input> {
 
 fn parse(text: &str) -> Result<Input> {
     let mut input = Input::default();
+    // Comment lines as editors of JSON write them.
+    let uncommented = text.lines().map(|line| if line.trim_start().starts_with("//") { "" } else { line });
+    let text = &Vec::from_iter(uncommented).join("\n");
     let lines = || text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     let first = lines().find(|line| !line.is_empty()).unwrap_or_default();
     if first.starts_with(['{', '[']) {
@@ -167,6 +170,7 @@ mod tests {
             "jobs:\n  - pmc_groups: [[A, B], [C]]",
             "{\n\t\"jobs\": [{\"pmc\": [\"A\", \"B\"]},\t{\"pmc\":\t[\"C\"], \"kernel_include_regex\": null}]}",
             r#"[{"pmc": ["A", "B",]}, {"pmc": "C"},]"#,
+            "// two passes\n[{\"pmc\": \"A B\"},\n  // last: C\n{\"pmc\": \"C\"}]",
         ] {
             assert_eq!(parse(text).unwrap().request.to_string(), "pmc: A B\npmc: C\n", "{text}");
         }

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr::NonNull;
 
-use sdk::Library;
+use sdk::{Library, Sdk};
 
 use super::{say_no_gpu, settings};
 use crate::{runtime, symbols};
@@ -36,7 +36,13 @@ unsafe extern "C" fn rocprofiler_register_library_api_table(
         return NO_TOOLS;
     }
     let register = Library::path_at(real.addr().get());
-    if Library::load_sdk(register.as_deref().and_then(Path::parent), None).is_none() {
+    if let Some(library) = Library::load_sdk(register.as_deref().and_then(Path::parent), None) {
+        // The SDK looks for tools behind the first in their files, and the probe has none.
+        if is_shadowed() && settings().is_some() {
+            // SAFETY: the function has the signature of `rocprofiler_configure`. A second call is refused.
+            let _ = unsafe { Sdk::new(library).api.force_configure(super::configure as _) };
+        }
+    } else {
         // SAFETY: the runtime names itself with a C string.
         if settings().is_some() && !name.is_null() && unsafe { CStr::from_ptr(name) } != c"roctx" {
             say_sdk_is_missing();
@@ -58,13 +64,18 @@ unsafe extern "C" fn rocprofiler_register_library_api_table(
     }
 }
 
+/// Whether another tool comes before us in the global scope.
+fn is_shadowed() -> bool {
+    let first =
+        symbols::global(c"rocprofiler_configure").and_then(|found| Library::path_at(found.addr().get()));
+    first != Library::path_at(is_shadowed as *const () as usize)
+}
+
 /// Whether the register would load the SDK without us too.
 fn has_other_tool() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let first =
-        symbols::global(c"rocprofiler_configure").and_then(|found| Library::path_at(found.addr().get()));
     ["ROCP_TOOL_LIBRARIES", "ROCPROFILER_REGISTER_LIBRARY", "ROCPROFILER_REGISTER_FORCE_LOAD"].into_iter().any(is_set)
-        || first != Library::path_at(has_other_tool as *const () as usize)
+        || is_shadowed()
         // SAFETY: the name is a C string, and `dlerror` only clears our own failure.
         || unsafe { (libc::dlsym(libc::RTLD_NEXT, c"rocprofiler_configure".as_ptr()), libc::dlerror()) }.0.addr() != 0
 }

@@ -72,6 +72,16 @@ fn report(what: &str, outcome: Result<(), Error>) {
 #[unsafe(no_mangle)]
 extern "C" fn rocprofiler_configure(
     number: u32,
+    text: *const c_char,
+    priority: u32,
+    client: *mut [*const c_char; 2],
+) -> *const ConfigureResult {
+    configure(number, text, priority, client)
+}
+
+/// Unlike the exported name, this one cannot come to mean another tool's.
+extern "C" fn configure(
+    number: u32,
     _: *const c_char,
     _: u32,
     client: *mut [*const c_char; 2],

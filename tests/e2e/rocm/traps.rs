@@ -62,6 +62,18 @@ fn the_sdk_is_found_outside_the_global_scope() {
 }
 
 #[test]
+fn another_tool_that_comes_first_does_not_hide_us() {
+    let site = Site::new(StandIn::ROCM_7);
+    let script =
+        format!("LD_PRELOAD={}:$LD_PRELOAD exec \"$0\" launch 1", StandIn::careless_tool().display());
+    site.record(&[])
+        .args(["sh", "-c", &script, &site.rocm.program("single")])
+        .env("MISTAKE", "none")
+        .succeed();
+    assert_eq!(site.run().integer(KERNELS), 2);
+}
+
+#[test]
 fn roctx_is_recorded_once_however_it_is_called() {
     for version in [StandIn::ROCM_6_2, StandIn::ROCM_7] {
         let site = Site::new(version);

@@ -58,6 +58,11 @@ static void in_child(void) {
     buffers_after_fork();
 }
 
+/* The stand-in serves one tool: the one that is forced on it, else the first in the global scope. */
+static void *forced;
+
+int rocprofiler_force_configure(void *configure) { return is_locked ? LOCKED : (forced = configure, OK); }
+
 int rocprofiler_set_api_table(const char *name, uint64_t version, uint64_t instance, void **tables, uint64_t count) {
     (void)name, (void)version, (void)instance, (void)count;
     struct {
@@ -67,7 +72,8 @@ int rocprofiler_set_api_table(const char *name, uint64_t version, uint64_t insta
         const char *name;
         uint32_t handle;
     } client = {.handle = 77};
-    void *(*configure)(uint32_t, const char *, uint32_t, void *) = dlsym(RTLD_DEFAULT, "rocprofiler_configure");
+    void *(*configure)(uint32_t, const char *, uint32_t, void *) =
+        forced ? forced : dlsym(RTLD_DEFAULT, "rocprofiler_configure");
     tool = configure(VERSION, "stand-in", 0, &client);
     if (client.handle != 77) die("the tool overwrote its client id");
 #if IS_1X

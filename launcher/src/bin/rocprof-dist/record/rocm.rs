@@ -45,7 +45,8 @@ pub fn variables(rank: u32) -> Vec<(String, OsString)> {
     let settings = Settings { rank: rank.into(), ..SETTINGS.get().cloned().unwrap_or_default() };
     let beta = settings.pc_sampling.map(|_| ("ROCPROFILER_PC_SAMPLING_BETA_ENABLED".into(), "1".into()));
     // Otherwise the SDK warns on every rank's stderr that the probe, being in memory, has no file.
-    let is_quieted = settings.is_enabled && std::env::var_os("ROCPROFILER_LOG_LEVEL").is_none();
-    let quiet = is_quieted.then(|| ("ROCPROFILER_LOG_LEVEL".into(), "error".into()));
+    let levels = ["ROCPROFILER_LOG_LEVEL", "ROCPROFILER_REGISTER_LOG_LEVEL"].into_iter();
+    let unset = levels.filter(|name| settings.is_enabled && std::env::var_os(name).is_none());
+    let quiet = unset.map(|name| (name.into(), "error".into()));
     [(Settings::VARIABLE.into(), settings.to_string().into())].into_iter().chain(beta).chain(quiet).collect()
 }
