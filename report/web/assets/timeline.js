@@ -39,6 +39,7 @@ export class Timeline {
   /** Measures, paints what is at hand, and fetches what is not. */
   async update() {
     const { scene, canvas, frame } = this;
+    if (frame.clientWidth <= LABELS_PX) return;
     const fullHeight = AXIS_PX + scene.lanes.length * scene.laneHeight;
     const height = Math.min(fullHeight, MAX_HEIGHT_PX);
     element("#lanes-height", HTMLDivElement).style.height = `${fullHeight - height}px`;
@@ -48,7 +49,7 @@ export class Timeline {
     scene.scrollTop = frame.scrollTop;
     scene.viewport = {
       ...scene.viewport,
-      pixels: Math.max(1, canvas.clientWidth - LABELS_PX),
+      pixels: canvas.clientWidth - LABELS_PX,
       lane: Math.floor(frame.scrollTop / scene.laneHeight),
       lanes: Math.ceil((height - AXIS_PX) / scene.laneHeight) + 1,
     };

@@ -13,7 +13,13 @@ const COLUMNS: usize = 240;
 const MAX_ROWS: usize = 192;
 
 pub fn render(context: &Context) -> Result<Option<Markup>> {
-    let bins = context.bins(COLUMNS);
+    // Columns about as long as an iteration would show false stripes, unless each holds whole ones.
+    let iterations = context.analysis.iterations.as_ref().map_or(0, |found| found.count as usize);
+    let bins = context.bins(if iterations > COLUMNS / 4 {
+        iterations / iterations.div_ceil(COLUMNS)
+    } else {
+        COLUMNS
+    });
     let maps = [
         ("Time spent working, outside MPI", activity::outside_mpi(context.store, bins)?),
         ("Time in which the GPU computed", activity::gpu_computing(context.store, bins)?),
@@ -24,7 +30,7 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
         drawn.map(|(title, activity)| (title, map(context, activity, bins, ranks_per_row))).collect();
     Ok((!drawn.is_empty() && !context.analysis.hosts.is_empty()).then(|| html! {
         p.note {
-            "A row that stays bright while the others go dark is the one that they wait for."
+            @if context.analysis.ranks.len() > 1 { "A row that stays bright while the others go dark is the one that they wait for." }
             @if ranks_per_row > 1 { " Each row shows the busiest of " (ranks_per_row) " ranks." }
             @if !context.analysis.run.clocks_linked { " The hosts' clocks are not linked: compare rows only within a host." }
         }

@@ -106,7 +106,7 @@ fn picture(kernels: &[(&Kernel, &Profile)], roofs: &[Roof]) -> Result<Option<Mar
         plot.draw_series(LineSeries::new([(left, left * bandwidth), (peak / bandwidth, peak)], roof))?;
         let slope_name = format!("HBM, {} GB/s", label(&bandwidth));
         plot.draw_series([EmptyElement::at((left * 2.0, left * 2.0 * bandwidth))
-            + Text::new(slope_name, (-30, -44), font.clone())])?;
+            + Text::new(slope_name, (10, 6), font.clone())])?;
         for (name, ceiling) in &flat {
             plot.draw_series(LineSeries::new([(ceiling / bandwidth, *ceiling), (right, *ceiling)], roof))?;
             let offset = (-7 * name.len() as i32, -15);
