@@ -9,6 +9,9 @@ use anyhow::{Context, Result, anyhow, bail};
 /// Names the library's file where the dynamic loader would not find it.
 pub const LIBRARY_VARIABLE: &str = "ROCPROF_DIST_OTF2_LIBRARY";
 
+/// The description of the attributes that our export gives an ENTER, by which our import knows them.
+pub const OUR_ATTRIBUTE: &str = "from rocprof-dist";
+
 /// Upstream's names, then Debian's.
 const FILE_NAMES: [&str; 5] = [
     "libotf2.so.10",

@@ -7,6 +7,8 @@ use super::{SPANS, export, imported, otf2, planted, read, recorded};
 
 const MPI: &str =
     "SELECT rank, name, calls, duration_ns, bytes_sent, bytes_received, peer, tag, root FROM mpi_calls";
+const SITES: &str =
+    "SELECT rank, name, function, file, line FROM mpi_calls JOIN call_sites s ON s.id = call_site";
 const MESSAGES: &str = "SELECT src_rank, dst_rank, tag, bytes, recv_ns - send_ns FROM messages";
 const COLLECTIVES: &str = "SELECT name, ranks, root, end_ns - start_ns FROM collectives";
 const WAITS: &str = "SELECT rank, kind, wait_ns, late_rank FROM waits";
@@ -41,16 +43,15 @@ fn the_awkward_run_comes_back() {
     let scratch = Scratch::new();
     let run = planted::run(&scratch);
     assert_kept(&scratch, &run, "rocpd", &[MPI, HOSTS, COUNTERS, TELEMETRY, GPU, LAUNCHES, METRICS]);
-    let kinds = "SELECT rank, kind, name FROM gpu_ops";
-    assert_kept(&scratch, &run, "otf2", &[MESSAGES, HOSTS, COUNTERS, TELEMETRY, kinds]);
+    assert_kept(&scratch, &run, "otf2", &[MPI, MESSAGES, HOSTS, COUNTERS, TELEMETRY, GPU, LAUNCHES]);
 }
 
 #[test]
 fn a_recorded_run_comes_back() {
     let scratch = Scratch::new();
     let run = recorded(&scratch, &[]);
-    assert_kept(&scratch, &run, "rocpd", &[MPI]);
-    assert_kept(&scratch, &run, "otf2", &[MESSAGES, COLLECTIVES]);
+    assert_kept(&scratch, &run, "rocpd", &[MPI, SITES]);
+    assert_kept(&scratch, &run, "otf2", &[MPI, SITES, MESSAGES, COLLECTIVES]);
     let listing = otf2::listing(&scratch);
     let count = |event: &str| listing.lines().filter(|line| line.split(' ').next() == Some(event)).count();
     assert_eq!(["MPI_ISEND", "MPI_IRECV", "MPI_SEND", "MPI_RECV"].map(count), [80, 80, 40, 40]);

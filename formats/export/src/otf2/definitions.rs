@@ -7,7 +7,7 @@ use super::library::Definition;
 /// A list for each kind, in an order in which none refers to a later one. An id is a place in a list.
 #[derive(Default)]
 pub struct Definitions {
-    lists: [Vec<Definition>; 8],
+    lists: [Vec<Definition>; 9],
     strings: FxHashMap<String, u32>,
 }
 
@@ -30,6 +30,7 @@ impl Definitions {
             Definition::MpiGroup { .. } => 5,
             Definition::Comm { .. } => 6,
             Definition::Metric { .. } => 7,
+            Definition::Attribute { .. } => 8,
         }];
         list.push(definition);
         list.len() as u32 - 1

@@ -9,7 +9,9 @@ use anyhow::Result;
 use otf2::Library;
 
 pub const UNDEFINED: u32 = u32::MAX;
+pub const TYPE_INT64: u8 = 8;
 const TYPE_DOUBLE: u8 = 10;
+pub const TYPE_STRING: u8 = 11;
 const EVENT_CHUNK_BYTES: u64 = 256 << 10;
 
 type Handle = *mut c_void;
@@ -42,6 +44,11 @@ otf2::functions! {
         fn OTF2_GlobalDefWriter_WriteInterComm(writer: Handle, id: u32, name: u32, first: u32, second: u32, common: u32, flags: u32) -> c_int;
         fn OTF2_GlobalDefWriter_WriteMetricMember(writer: Handle, id: u32, name: u32, description: u32, kind: u8, mode: u8, value: u8, base: u8, exponent: i64, unit: u32) -> c_int;
         fn OTF2_GlobalDefWriter_WriteMetricClass(writer: Handle, id: u32, count: u8, members: *const u32, occurrence: u8, recorder: u8) -> c_int;
+        fn OTF2_GlobalDefWriter_WriteAttribute(writer: Handle, id: u32, name: u32, description: u32, kind: u8) -> c_int;
+        fn OTF2_AttributeList_New() -> Handle;
+        fn OTF2_AttributeList_Delete(list: Handle) -> c_int;
+        // The value is a union of eight bytes that holds integers, so it is passed as one.
+        fn OTF2_AttributeList_AddAttribute(list: Handle, attribute: u32, kind: u8, value: u64) -> c_int;
         fn OTF2_EvtWriter_Enter(writer: Handle, attributes: Handle, time: u64, region: u32) -> c_int;
         fn OTF2_EvtWriter_Leave(writer: Handle, attributes: Handle, time: u64, region: u32) -> c_int;
         fn OTF2_EvtWriter_MpiSend(writer: Handle, attributes: Handle, time: u64, peer: u32, comm: u32, tag: u32, bytes: u64) -> c_int;
@@ -112,6 +119,7 @@ pub enum Definition {
     Region { name: u32, role: u8, paradigm: u8 },
     MpiGroup { kind: u8, members: Vec<u64> },
     Comm { name: u32, group: u32, remote: Option<u32> },
+    Attribute { name: u32, description: u32, kind: u8 },
     Metric { name: u32, unit: u32, is_sampled: bool },
 }
 
@@ -126,6 +134,8 @@ pub struct Archive {
     library: &'static Library,
     api: Api,
     handle: Handle,
+    /// Those of the next ENTER, which empties the list.
+    attributes: Handle,
 }
 
 impl Archive {
@@ -151,7 +161,8 @@ impl Archive {
             library.check((api.OTF2_Archive_SetCreator)(handle, c"rocprof-dist".as_ptr()))?;
             library.check((api.OTF2_Archive_OpenEvtFiles)(handle))?;
             library.check((api.OTF2_Archive_OpenDefFiles)(handle))?;
-            Ok(Self { library, api, handle })
+            let attributes = library.non_null((api.OTF2_AttributeList_New)())?;
+            Ok(Self { library, api, handle, attributes })
         }
     }
 
@@ -161,13 +172,21 @@ impl Archive {
         Ok(EventWriter { handle: self.library.non_null(handle)?, location, events: 0 })
     }
 
+    /// Gives the next ENTER an attribute.
+    pub fn attach(&self, attribute: u32, kind: u8, value: u64) -> Result<()> {
+        // SAFETY: the list lives as long as the archive.
+        self.library.check(unsafe {
+            (self.api.OTF2_AttributeList_AddAttribute)(self.attributes, attribute, kind, value)
+        })
+    }
+
     pub fn write(&self, writer: &mut EventWriter, time: u64, event: Event) -> Result<()> {
         let (api, to, none) = (&self.api, writer.handle, null_mut());
         writer.events += 1;
         // SAFETY: the writer is open, attributes may be null, and a metric has the one value that it says.
         self.library.check(unsafe {
             match event {
-                Event::Enter(region) => (api.OTF2_EvtWriter_Enter)(to, none, time, region),
+                Event::Enter(region) => (api.OTF2_EvtWriter_Enter)(to, self.attributes, time, region),
                 Event::Leave(region) => (api.OTF2_EvtWriter_Leave)(to, none, time, region),
                 Event::Send(Message { peer, comm, tag, bytes }, request) => match request {
                     None => (api.OTF2_EvtWriter_MpiSend)(to, none, time, peer, comm, tag, bytes),
@@ -201,7 +220,7 @@ impl Archive {
 
     /// Also writes the location's own definitions: there are none, but readers expect the file.
     pub fn close(&self, writer: EventWriter) -> Result<()> {
-        let Self { library, api, handle } = self;
+        let Self { library, api, handle, .. } = self;
         // SAFETY: each writer is open, and not used again.
         unsafe {
             library.check((api.OTF2_Archive_CloseEvtWriter)(*handle, writer.handle))?;
@@ -217,10 +236,11 @@ impl Archive {
         clock: [u64; 3],
         definitions: impl Iterator<Item = (u32, &'a Definition)>,
     ) -> Result<()> {
-        let Self { library, api, handle } = &self;
+        let Self { library, api, handle, attributes } = &self;
         let [offset, length, realtime] = clock;
         // SAFETY: the archive is open until the last call, and the writer is checked.
         unsafe {
+            library.check((api.OTF2_AttributeList_Delete)(*attributes))?;
             library.check((api.OTF2_Archive_CloseEvtFiles)(*handle))?;
             library.check((api.OTF2_Archive_CloseDefFiles)(*handle))?;
             let to = library.non_null((api.OTF2_Archive_GetGlobalDefWriter)(*handle))?;
@@ -275,6 +295,9 @@ impl Archive {
                         (api.OTF2_GlobalDefWriter_WriteInterComm)(to, id, name, group, remote, UNDEFINED, 0)
                     }
                 },
+                Definition::Attribute { name, description, kind } => {
+                    (api.OTF2_GlobalDefWriter_WriteAttribute)(to, id, name, description, kind)
+                }
                 Definition::Metric { name, unit, is_sampled } => {
                     // Absolute values in decimal units: asynchronous and of a point, or synchronous and of what follows.
                     let (mode, occurrence, recorder) = if is_sampled { (0x11, 2, 1) } else { (0x31, 1, 3) };

@@ -11,7 +11,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use self::definitions::Definitions;
-use self::library::{Archive, Definition, Event, EventWriter, UNDEFINED};
+use self::library::{Archive, Definition, Event, EventWriter, TYPE_INT64, TYPE_STRING, UNDEFINED};
 use self::mpi::{Communicators, Link, Role};
 use crate::source::{Source, gpu_label};
 use crate::timeline::{Kind, Span, Timeline, Tracks, draw};
@@ -40,20 +40,30 @@ struct Trace<'a> {
     accelerators: FxHashMap<(i64, Option<i64>), u32>,
     regions: FxHashMap<(u8, Option<i64>, i64), u32>,
     metrics: FxHashMap<(u32, u32, bool), u32>,
+    attributes: FxHashMap<&'static str, u32>,
 }
 
 pub fn write(source: &Source, folder: &Path) -> Result<()> {
     let timeline = &Timeline::new(source, 0)?;
-    let longest_name: i64 = source.store.one("SELECT coalesce(max(strlen(text)), 0) FROM raw.names", &[])?;
+    let longest_name: i64 = source.store.one("SELECT coalesce(max(strlen(text)), 0) FROM (FROM raw.names UNION ALL SELECT function FROM call_sites)", &[])?;
     // A member of a group takes up to 9 bytes.
     let archive = Archive::create(folder, 10 * source.processes.len() as u64 + longest_name as u64 + 1024)?;
     let mut definitions = Definitions::new();
     let homes = define_processes(source, &mut definitions)?;
     let main_threads = homes.iter().filter_map(|(&id, home)| Some((id, home.main_location?))).collect();
     let communicators = Communicators::define(source, &mut definitions, &main_threads)?;
-    let (accelerators, regions, metrics) = Default::default();
-    let mut trace =
-        Trace { timeline, archive, definitions, communicators, homes, accelerators, regions, metrics };
+    let (accelerators, regions, metrics, attributes) = Default::default();
+    let mut trace = Trace {
+        timeline,
+        archive,
+        definitions,
+        communicators,
+        homes,
+        accelerators,
+        regions,
+        metrics,
+        attributes,
+    };
     draw(timeline, &mpi::links(source)?, &mut trace)?;
     trace.write_readings()?;
     for location in Vec::from_iter(trace.homes.values().filter_map(|home| home.main_location)) {
@@ -133,6 +143,35 @@ impl Trace<'_> {
         *self.metrics.entry((name, unit, is_sampled)).or_insert_with(define)
     }
 
+    fn attach(&mut self, name: &'static str, kind: u8, value: u64) -> Result<()> {
+        let attribute = *self.attributes.entry(name).or_insert_with(|| {
+            let [name, description] = [name, ::otf2::OUR_ATTRIBUTE].map(|text| self.definitions.string(text));
+            self.definitions.add(Definition::Attribute { name, description, kind })
+        });
+        self.archive.attach(attribute, kind, value)
+    }
+
+    /// Attaches what OTF2's records have no field for. Every MPI call has `calls`.
+    fn describe(&mut self, span: &Span) -> Result<()> {
+        let source = self.timeline.source;
+        let site = source.call_site(span.call_site);
+        let calls = (span.kind == Kind::MpiCall).then(|| span.detail("calls").unwrap_or(1));
+        let more =
+            [("calls", calls), ("correlation", span.correlation), ("line", site.and_then(|site| site.line))];
+        let details = span.details().filter(|(name, _)| !["calls", "comm"].contains(name));
+        let more = more.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        for (name, value) in details.chain(span.launch(source)).chain(more) {
+            self.attach(name, TYPE_INT64, value as u64)?;
+        }
+        for (name, text) in site.iter().flat_map(|site| [("function", &site.function), ("file", &site.file)])
+        {
+            if let Some(text) = text.as_ref().map(|text| self.definitions.string(text)) {
+                self.attach(name, TYPE_STRING, text.into())?;
+            }
+        }
+        Ok(())
+    }
+
     fn write_readings(&mut self) -> Result<()> {
         let mut current: Option<(EventWriter, u32)> = None;
         self.timeline.each_reading(|curve, time_ns, value| {
@@ -183,6 +222,7 @@ impl Tracks for Trace<'_> {
             let metric = self.metric(self.timeline.source.name(counter.name), "", false);
             self.archive.write(writer, time, Event::Metric(metric, counter.value))?;
         }
+        self.describe(span)?;
         let region = self.region(span);
         self.archive.write(writer, time, Event::Enter(region))?;
         self.communicate(writer, time, links, false)

@@ -115,12 +115,7 @@ impl Trace<'_> {
 
     fn arguments(&mut self, span: &Span) -> Vec<DebugAnnotation> {
         let (source, packets) = (self.timeline.source, &mut self.packets);
-        let shape = source.shape(span.shape).into_iter().flat_map(|shape| {
-            let grid = [("grid_x", shape.grid_x), ("grid_y", shape.grid_y), ("grid_z", shape.grid_z)];
-            let (x, y, z) = (shape.workgroup_x, shape.workgroup_y, shape.workgroup_z);
-            grid.into_iter().chain([("workgroup_x", x), ("workgroup_y", y), ("workgroup_z", z)])
-        });
-        let numbers = span.details().chain(shape.filter_map(|(name, value)| Some((name, value?))));
+        let numbers = span.details().chain(span.launch(source));
         let mut arguments = Vec::from_iter(numbers.map(|(name, value)| DebugAnnotation {
             name_iid: packets.intern(Strings::ArgumentNames, name),
             int_value: Some(value),

@@ -116,6 +116,26 @@ impl Span {
         DETAILS.into_iter().zip(self.details).filter_map(|(name, value)| Some((name, value?)))
     }
 
+    /// What is known of a kernel's grid and resources, by the names in `gpu_ops`.
+    pub fn launch(&self, source: &Source) -> impl Iterator<Item = (&'static str, i64)> {
+        let numbers = source.shape(self.shape).into_iter().flat_map(|shape| {
+            [
+                ("grid_x", shape.grid_x),
+                ("grid_y", shape.grid_y),
+                ("grid_z", shape.grid_z),
+                ("workgroup_x", shape.workgroup_x),
+                ("workgroup_y", shape.workgroup_y),
+                ("workgroup_z", shape.workgroup_z),
+                ("vgprs", shape.vgprs),
+                ("accum_vgprs", shape.accum_vgprs),
+                ("sgprs", shape.sgprs),
+                ("lds_bytes", shape.lds_bytes),
+                ("scratch_bytes", shape.scratch_bytes),
+            ]
+        });
+        numbers.filter_map(|(name, value)| Some((name, value?)))
+    }
+
     pub fn detail(&self, wanted: &str) -> Option<i64> {
         self.details().find_map(|(name, value)| (name == wanted).then_some(value))
     }

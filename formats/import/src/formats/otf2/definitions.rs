@@ -72,6 +72,8 @@ pub struct Definitions {
     /// The members of each class and instance.
     pub metric_members: FxHashMap<u32, Vec<u32>>,
     pub metrics: FxHashMap<u32, Metric>,
+    /// The ids of the attributes that our own export writes, by name.
+    pub attributes: FxHashMap<String, u32>,
 }
 
 #[derive(Default)]
@@ -139,6 +141,11 @@ impl Definitions {
                     let Some((members, is_global)) = groups.get(&group).cloned() else { continue };
                     let remote = remote.and_then(|remote| Some(groups.get(&remote)?.0.clone()));
                     all.comms.insert(id, Comm { name: all.text(name), members, remote, is_global });
+                }
+                Definition::Attribute { id, name, description }
+                    if all.text(description) == otf2::OUR_ATTRIBUTE =>
+                {
+                    all.attributes.insert(all.text(name), id);
                 }
                 Definition::MetricMember { id, name, unit, scale } => {
                     all.metrics.insert(id, Metric { name: all.text(name), unit: all.text(unit), scale });

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use otf2::Library;
@@ -96,10 +97,34 @@ callbacks! {
         Definition::Group { id, kind, paradigm, flags, members: list(members, count) };
     Comm(id: u32, name: u32, group: u32, _: u32, _: u32) => Definition::Comm { id, name, group, remote: None };
     InterComm(id: u32, name: u32, group: u32, remote: u32, _: u32, _: u32) => Definition::Comm { id, name, group, remote: Some(remote) };
+    Attribute(id: u32, name: u32, description: u32, _: u8) => Definition::Attribute { id, name, description };
     MetricMember(id: u32, name: u32, _: u32, _: u8, _: u8, _: u8, base: u8, exponent: i64, unit: u32) =>
         Definition::MetricMember { id, name, unit, scale: (if base == 0 { 2f64 } else { 10. }).powf(exponent as f64) };
     MetricClass(id: u32, count: u8, members: *const u32, _: u8, _: u8) => Definition::MetricClass { id, members: list(members, count) };
     MetricInstance(id: u32, class: u32, _: u64, _: u8, _: u64) => Definition::MetricInstance { id, class };
+}
+
+otf2::functions! {
+    struct AttributeApi {
+        fn OTF2_AttributeList_GetNumberOfElements(list: Handle) -> u32;
+        fn OTF2_AttributeList_PopAttribute(list: Handle, id: *mut u32, kind: *mut u8, value: *mut u64) -> c_int;
+    }
+}
+
+/// # Safety
+/// `list` is the attribute list that an event's callback was given.
+unsafe fn take_attributes(list: Handle) -> Vec<(u32, u64)> {
+    static API: LazyLock<Result<AttributeApi>> = LazyLock::new(|| AttributeApi::bind(Library::load()?));
+    let Some(api) = API.as_ref().ok().filter(|_| !list.is_null()) else { return Vec::new() };
+    // SAFETY: the caller's promise, and a value takes eight bytes.
+    unsafe {
+        let pop = |_| {
+            let (mut id, mut value) = (0, 0);
+            ((api.OTF2_AttributeList_PopAttribute)(list, &mut id, &mut 0, &mut value) == 0)
+                .then_some((id, value))
+        };
+        (0..(api.OTF2_AttributeList_GetNumberOfElements)(list)).filter_map(pop).collect()
+    }
 }
 
 fn value((kind, bits): (u8, u64)) -> f64 {
@@ -111,8 +136,8 @@ fn value((kind, bits): (u8, u64)) -> f64 {
 }
 
 callbacks! {
-    set_event_callbacks, "OTF2_EvtReaderCallbacks_Set", (_: u64, time: u64, _: u64, data: Handle, _: Handle), data: Events,
-    Enter(region: u32) => (time, Event::Enter(region));
+    set_event_callbacks, "OTF2_EvtReaderCallbacks_Set", (_: u64, time: u64, _: u64, data: Handle, _attributes: Handle), data: Events,
+    Enter(region: u32) => (time, Event::Enter(region, take_attributes(_attributes)));
     Leave(region: u32) => (time, Event::Leave(region));
     MpiSend(peer: u32, comm: u32, tag: u32, bytes: u64) => (time, Event::Send(Message { peer, comm, tag, bytes }, None));
     MpiIsend(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64) =>

@@ -1,5 +1,6 @@
 //! OTF2 archives, such as Score-P's. Processes are read one by one, each with its threads in step.
 
+mod attributes;
 mod definitions;
 mod library;
 mod mpi;

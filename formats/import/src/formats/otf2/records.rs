@@ -11,6 +11,7 @@ pub enum Definition {
     Region { id: u32, name: u32, role: u8, paradigm: u8, file: u32, line: u32 },
     Group { id: u32, kind: u8, paradigm: u8, flags: u32, members: Vec<u64> },
     Comm { id: u32, name: u32, group: u32, remote: Option<u32> },
+    Attribute { id: u32, name: u32, description: u32 },
     MetricMember { id: u32, name: u32, unit: u32, scale: f64 },
     MetricClass { id: u32, members: Vec<u32> },
     MetricInstance { id: u32, class: u32 },
@@ -45,7 +46,8 @@ impl Operation {
 
 /// The numbers are requests, which a blocking call has none of.
 pub enum Event {
-    Enter(u32),
+    /// A region, with the id and the bits of each attribute.
+    Enter(u32, Vec<(u32, u64)>),
     Leave(u32),
     Send(Message, Option<u64>),
     SendComplete(u64),

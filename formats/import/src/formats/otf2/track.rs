@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use schemas::rows::{ApiCall, Counter, Gap, GpuOp, MpiCall, Reading};
 
+use super::attributes::Attributes;
 use super::definitions::{Definitions, Location, Region};
 use super::mpi::Matcher;
 use super::records::Event;
@@ -14,6 +15,7 @@ struct Open<'a> {
     id: u32,
     region: &'a Region,
     start_ns: i64,
+    attributes: Attributes<'a>,
 }
 
 pub struct Track<'a> {
@@ -65,14 +67,15 @@ impl<'a> Track<'a> {
     ) -> Result<()> {
         let time_ns = self.definitions.time_ns(ticks);
         match event {
-            Event::Enter(id) => {
+            Event::Enter(id, values) => {
                 let region = self
                     .definitions
                     .regions
                     .get(&id)
                     .with_context(|| format!("region {id} is not defined"))?;
                 self.open_mpi_calls += usize::from(region.is_mpi);
-                self.stack.push(Open { id, region, start_ns: time_ns });
+                let attributes = Attributes { definitions: self.definitions, values };
+                self.stack.push(Open { id, region, start_ns: time_ns, attributes });
             }
             Event::Leave(id) => match self.stack.iter().rev().take(1024).position(|open| open.id == id) {
                 Some(depth) => {
@@ -143,10 +146,12 @@ impl<'a> Track<'a> {
         matcher: &mut Matcher,
         collector: &mut Collector,
     ) -> Result<()> {
-        let (Open { region, start_ns, .. }, tid) = (open, self.number);
+        let (Open { region, start_ns, attributes, .. }, tid) = (open, self.number);
         if self.location.is_stream {
-            return duration_ns
-                .map_or(Ok(()), |duration_ns| self.operation(region, start_ns, duration_ns, collector));
+            let Some(duration_ns) = duration_ns else { return Ok(()) };
+            let (gpu, queue) = (self.location.gpu, Some(self.number));
+            let op = GpuOp { gpu, queue, start_ns, duration_ns, ..attributes.operation(collector)? };
+            return self.operation(region, op, collector);
         }
         if !region.is_mpi {
             let (api, name) =
@@ -154,7 +159,14 @@ impl<'a> Track<'a> {
             return collector.call(
                 self.source,
                 api,
-                ApiCall { tid, name, start_ns, duration_ns, ..ApiCall::default() },
+                ApiCall {
+                    tid,
+                    name,
+                    start_ns,
+                    duration_ns,
+                    correlation: attributes.number("correlation"),
+                    ..ApiCall::default()
+                },
             );
         }
         // Only the outermost MPI call counts.
@@ -171,6 +183,7 @@ impl<'a> Track<'a> {
             ..MpiCall::default()
         };
         matcher.call(&mut call, self.communication.drain(..), collector)?;
+        attributes.describe_call(&mut call, collector)?;
         collector.mpi_call(self.source, &region.name, call)
     }
 
@@ -188,15 +201,8 @@ impl<'a> Track<'a> {
         Ok(Some(self.call_sites[id]))
     }
 
-    fn operation(
-        &mut self,
-        region: &Region,
-        start_ns: i64,
-        duration_ns: i64,
-        collector: &mut Collector,
-    ) -> Result<()> {
-        let gpu = self.location.gpu;
-        let op = GpuOp { gpu, queue: Some(self.number), start_ns, duration_ns, ..GpuOp::default() };
+    fn operation(&mut self, region: &Region, op: GpuOp, collector: &mut Collector) -> Result<()> {
+        let GpuOp { gpu, duration_ns, .. } = op;
         if region.is_transfer {
             let is_fill =
                 ["fill", "memset"].iter().any(|word| region.name.to_ascii_lowercase().contains(word));
@@ -205,8 +211,10 @@ impl<'a> Track<'a> {
         if region.name == "COMPUTE IDLE" {
             return Ok(());
         }
-        let (kernel, dispatch) =
-            (collector.kernel_name(region.name.as_bytes())?, collector.sources[self.source].dispatches);
+        let (kernel, dispatch) = (
+            collector.kernel_name(region.name.as_bytes())?,
+            op.dispatch.unwrap_or(collector.sources[self.source].dispatches),
+        );
         for (name, value) in self.counters.drain(..) {
             let duration_ns = Some(duration_ns);
             collector.add(
