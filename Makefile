@@ -65,6 +65,7 @@ lint:
 	$(CARGO) clippy --locked $(example) --target-dir target -- -D warnings
 	shellcheck $(scripts)
 	target/venv/bin/ruff check --no-cache .
+	target/venv/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy examples/spark
 	cd report/web/assets && $(node_tools)/biome ci . && $(node_tools)/tsc -p .
 
 # `make bench BENCH="calls load"` runs some of them.
