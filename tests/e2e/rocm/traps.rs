@@ -62,6 +62,14 @@ fn the_sdk_is_found_outside_the_global_scope() {
 }
 
 #[test]
+fn only_the_copy_of_the_sdk_that_called_us_is_used() {
+    let site = Site::new(StandIn::ROCM_7);
+    let other = support::compile("cc", "tests/workloads/rocm/other_sdk.c", &["-shared", "-fPIC"]);
+    site.single(&[], "launch 1").env("LD_PRELOAD", other).succeed();
+    assert_eq!(site.run().integer(KERNELS), 2);
+}
+
+#[test]
 fn another_tool_that_comes_first_does_not_hide_us() {
     let site = Site::new(StandIn::ROCM_7);
     let script =
