@@ -1,6 +1,7 @@
 //! End-to-end tests: the built command, run as a user would run it.
 
 mod analyze;
+mod causes;
 mod doctor;
 mod export;
 mod import;

@@ -88,9 +88,7 @@ fn contrast(
         let spans = instances(case, lane, &suspect.activities);
         let usual_ns = peers_ns.unwrap_or(if suspect.is_moving { usual_ns(&spans) as f64 } else { 0.0 });
         let excess_ns = |span: &Span| ((span.1 - span.0) as f64 - usual_ns).max(0.0);
-        // Weighted by itself, so that many tiny excesses do not hide a few large ones.
-        let common_ns = spans.iter().map(|span| excess_ns(span).powi(2)).sum::<f64>()
-            / spans.iter().map(excess_ns).sum::<f64>().max(1.0);
+        let common_ns = weighted_median(spans.iter().map(excess_ns).collect());
         let (long, short): (Vec<Span>, Vec<Span>) =
             spans.iter().partition(|span| excess_ns(span) > 0.3 * common_ns);
         if lane == suspect.lanes[0] {
@@ -111,6 +109,17 @@ fn contrast(
     (evidence.slow_rank, evidence.typical_rank) = (Some(rank(suspect.lanes[0])), suspect.typical.map(rank));
     (evidence.slow_ns, evidence.typical_ns) = (mean_ns(&slow), mean_ns(&typical));
     Ok(Contrast { slow, typical })
+}
+
+/// Half of the sum lies in values above it. Neither many tiny values nor one outlier moves it.
+fn weighted_median(mut values: Vec<f64>) -> f64 {
+    values.sort_unstable_by(f64::total_cmp);
+    let mut left = values.iter().sum::<f64>() / 2.0;
+    let is_halfway = |value: &f64| {
+        left -= value;
+        left <= 0.0
+    };
+    values.into_iter().find(is_halfway).unwrap_or(0.0)
 }
 
 fn cause(contrast: &Contrast, is_on_gpu: bool) -> Cause {

@@ -113,7 +113,7 @@ int main(int argc, char **argv) {
             rest(IS("balanced") ? 30 : 10);
             if ((IS("slow") || IS("two")) && rank == 2) assemble(20);
             if (IS("moving") && rank == step % size) assemble(20);
-            if (IS("node") && rank / 2 == 1) assemble(30);
+            if (IS("node") && rank / 2 == 1) assemble(60);
             if (IS("sleep") && rank == 1) rest(20);
             if (IS("io") && rank == 1) checkpoint(20);
             AGREE(world);
