@@ -17,7 +17,7 @@ pub(crate) fn times(trace: &Trace, frame: &Frame, cover: &Cover) -> Option<Gpu> 
     let mut kernels: BTreeMap<u32, Totals> = BTreeMap::new();
     for (index, process) in trace.processes.iter().enumerate().filter(|(_, p)| !p.device.ops.is_empty()) {
         by_rank.entry(process.rank).or_default().push(index);
-        for op in process.device.ops.iter().filter(|op| op.class != OpClass::Copy) {
+        for op in process.device.ops.iter().filter(|op| op.class != OpClass::Copy && !op.is_leftover) {
             if cover.touches(index, op.span) {
                 kernels.entry(op.name).or_default().add(process.rank, 1, 0, cover.within_ns(index, op.span));
             }

@@ -63,8 +63,13 @@ impl Frame {
         let elapsed_ns = members.iter().map(|&member| cover.within_ns(member, span_of(member))).max();
 
         let has_mpi = !worlds.is_empty();
-        let start =
-            if has_mpi && timed().all(|process| process.has_init) { "MPI_Init" } else { "first event" };
+        let start = if has_mpi && timed().all(|process| process.has_init) {
+            "MPI_Init"
+        } else if timed().any(|process| process.device.drained_ns().is_some()) {
+            "end of the GPU work launched before the trace"
+        } else {
+            "first event"
+        };
         let end = if has_mpi && timed().all(|process| process.has_finalize) {
             "MPI_Finalize"
         } else {

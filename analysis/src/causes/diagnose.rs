@@ -122,13 +122,25 @@ fn weighted_median(mut values: Vec<f64>) -> f64 {
     values.into_iter().find(is_halfway).unwrap_or(0.0)
 }
 
+/// Whether the rank would be about on time with a core to itself. One that has more to do also
+/// queues for longer on a crowded node, but that is not why it is late.
+fn lacks_a_core(contrast: &Contrast) -> bool {
+    let queued = contrast.share(|seen| seen.queued);
+    let running = |seen: &Observation| seen.wall - seen.queued;
+    match contrast.typical.count > 0.0 {
+        true => queued >= 0.9 || queued >= 0.4 && running(&contrast.slow) < 1.5 * contrast.scale() * running(&contrast.typical),
+        false => queued >= 0.7,
+    }
+}
+
 fn cause(contrast: &Contrast, is_on_gpu: bool) -> Cause {
     let can_compare = is_on_gpu || contrast.typical.count > 0.0;
     let busy = if can_compare { contrast.share(|seen| seen.gpu_busy) } else { 0.0 };
     let gpu = if is_on_gpu { busy } else { busy.max(contrast.share(|seen| seen.gpu_wait)) };
-    let (cpu, queued) = (contrast.share(|seen| seen.cpu), contrast.share(|seen| seen.queued));
-    let off_cpu = 1.0 - cpu - queued - gpu.max(0.0);
-    let moves_bytes = contrast.share(|seen| seen.io_bytes) * 1e9 >= IO_RATE;
+    // The other shares are judged against the extra time that was not spent queueing for a core.
+    let rest = 1.0 - contrast.share(|seen| seen.queued).max(0.0);
+    let off_cpu = rest - contrast.share(|seen| seen.cpu) - gpu.max(0.0);
+    let moves_bytes = contrast.share(|seen| seen.io_bytes) * 1e9 >= IO_RATE * rest;
     let in_kernel = contrast.share(|seen| seen.cpu - seen.sampled + seen.sampled_io);
     if contrast.share(|seen| seen.missing + seen.unborn) >= 0.5 {
         Cause::Unknown
@@ -136,11 +148,11 @@ fn cause(contrast: &Contrast, is_on_gpu: bool) -> Cause {
         Cause::Gpu
     } else if !contrast.slow.knows_cpu {
         Cause::Compute
-    } else if queued >= if cpu >= 0.4 { 0.7 } else { 0.4 } {
+    } else if lacks_a_core(contrast) {
         Cause::CpuContention
-    } else if contrast.share(|seen| seen.io_wait) >= 0.3 || moves_bytes && off_cpu + in_kernel >= 0.5 {
+    } else if contrast.share(|seen| seen.io_wait) >= 0.3 * rest || moves_bytes && off_cpu + in_kernel >= 0.5 * rest {
         Cause::Io
-    } else if off_cpu > 0.6 {
+    } else if off_cpu > 0.6 * rest {
         Cause::Blocked
     } else {
         Cause::Compute
@@ -243,6 +255,9 @@ fn add_facts(
             None => "The run has no CPU samples, so computing cannot be told from sleeping.".into(),
         }),
         _ => {}
+    }
+    if finding.cause != Cause::CpuContention && slow.queued >= 0.2 * slow.wall {
+        facts.push(format!("It also had no core for {} of that time.", of_wall(slow.queued)));
     }
     if let Some(lane) = suspect.runner_up {
         let mean_ns = case.profiles[lane].get(suspect.activities[0]).unwrap_or_default().mean_ns();

@@ -241,9 +241,9 @@ impl<'a> Observer<'a> {
     /// The ranks that are bound to the same single core as a lane's, itself among them, and the core.
     pub fn core_sharers(&self, lane: usize) -> Result<Option<(i64, Vec<i32>)>> {
         let sql = "WITH bound AS (
-                     SELECT process, rank, host, max(value) FILTER (name = 'cpu_first_allowed') AS core
+                     SELECT process, rank, host, arg_max(value, time_ns) FILTER (name = 'cpu_first_allowed') AS core
                      FROM telemetry WHERE name IN ('cpus_allowed', 'cpu_first_allowed') GROUP BY ALL
-                     HAVING min(value) FILTER (name = 'cpus_allowed') = 1)
+                     HAVING arg_max(value, time_ns) FILTER (name = 'cpus_allowed') = 1)
                    SELECT DISTINCT CAST(a.core AS BIGINT), b.rank FROM bound a JOIN bound b USING (host, core)
                    WHERE a.process = ? AND b.rank IS NOT NULL ORDER BY 2";
         let rows: Vec<(i64, i64)> = self.store.all(sql, &[(self.trace.lanes[lane].process as i64).into()])?;

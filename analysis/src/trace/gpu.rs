@@ -73,6 +73,11 @@ impl Device {
         self.in_runtime = self.in_runtime.iter().map(moved).collect();
     }
 
+    /// When the operations that were left over from before the trace had drained.
+    pub fn drained_ns(&self) -> Option<i64> {
+        self.ops.iter().rfind(|op| op.is_leftover).map(|op| op.span.1)
+    }
+
     fn include(&mut self, span: Span) {
         self.hull = Some(self.hull.map_or(span, |known| hull(known, span)));
     }

@@ -186,6 +186,8 @@ fn samples_and_telemetry_say_why() {
     assert_eq!(why(&[], &[("cpu_time", 4e6), ("io_wait", 16e6)]).cause, Cause::Io);
     assert_eq!(why(&[], &[("cpu_time", 20e6), ("io_write_bytes", 16e6)]).cause, Cause::Io);
     assert_eq!(why(&[], &[("cpu_time", 4e6)]).cause, Cause::Blocked);
+    // With a core to itself it would still take over twice as long as rank 0.
+    assert_eq!(why(&[("assemble", 5)], &[("cpu_time", 9e6), ("run_queue_delay", 11e6)]).cause, Cause::Compute);
 }
 
 #[test]

@@ -109,6 +109,22 @@ fn a_wait_in_rccl_is_passed_on_to_the_slow_kernel() {
 }
 
 #[test]
+fn a_warm_up_that_is_drained_first_is_left_out() {
+    let computing = |is_drained: bool| {
+        let run = drawing(&[]).with(|writer| {
+            writer.add(&rows::Process::default()).unwrap();
+            let ([kind, name], correlation) = (["kernel", "warm"].map(|text| writer.name(text).unwrap()), Some(-1));
+            writer.add(&rows::GpuOp { kind, name, duration_ns: 6 * MS, correlation, ..Default::default() }).unwrap();
+            queue(writer, 0, ".......kkk");
+            api_call(writer, 0, if is_drained { "hipDeviceSynchronize" } else { "hipMalloc" }, (1, 6), None);
+        });
+        let analysis = run.report();
+        (analysis.gpu.unwrap().ranks[0].compute_ns / MS, analysis.window.elapsed_ns / MS)
+    };
+    assert_eq!([computing(true), computing(false)], [(3, 4), (9, 10)]);
+}
+
+#[test]
 fn counters_bring_a_warning() {
     let run = slow_kernel(|writer| _ = writer.add(&rows::Counter::default()).unwrap());
     assert_eq!(run.report().diagnostics[0].code, "counters_serialise_kernels");

@@ -12,7 +12,17 @@ fn planted_program() -> std::path::PathBuf {
     Mpi::OpenMpi.compile("tests/workloads/causes/planted.c", &["-ldl"])
 }
 
+/// Goes ahead of the machine's other work where that is allowed, so that only what was planted delays a rank.
+fn urgent(scratch: &Scratch, command: &Command) -> Command {
+    let mut urgent = scratch.command("nice");
+    urgent.args(["-n", "-20"]).arg(command.get_program()).args(command.get_args());
+    urgent.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    urgent
+}
+
 /// Records to `run`; the program and its arguments follow.
 fn recording(scratch: &Scratch, ranks: usize) -> Command {
-    scratch.rocprof_dist(&["-o", "run", "--", &Mpi::OpenMpi.mpirun(), "--bind-to", "none", "-n", &ranks.to_string()])
+    let mut command = scratch.rocprof_dist(&["-o", "run", "--lossless", "--", &Mpi::OpenMpi.mpirun()]);
+    command.args(["--bind-to", "none", "-n", &ranks.to_string()]);
+    command
 }

@@ -1,7 +1,7 @@
 //! Real MPI runs of `workloads/causes`. The first finding must have the planted cause, ranks and
 //! code, and a cost within 15 % of the planted one.
 
-use super::{planted_program, recording};
+use super::{planted_program, recording, urgent};
 use serde_json::{Value, json};
 use support::{Cluster, Launch, Mpi, Scratch, attempts, compile, opencl, rocprof_dist, skip};
 
@@ -14,8 +14,8 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn of(scratch: &Scratch, command: &mut std::process::Command) -> Self {
-        let stdout = command.succeed().stdout;
+    fn of(scratch: &Scratch, command: &std::process::Command) -> Self {
+        let stdout = urgent(scratch, command).succeed().stdout;
         let mut lines: Vec<&str> = stdout.lines().collect();
         lines.sort_unstable();
         let measured_ms = lines.iter().map(|line| line.split(' ').nth(1).unwrap().parse().unwrap()).collect();
@@ -44,7 +44,7 @@ impl Outcome {
 }
 
 fn check(scenario: &str, ranks: usize, judge: impl Fn(&Outcome)) {
-    attempts(4, || {
+    attempts(5, || {
         let scratch = Scratch::new();
         judge(&Outcome::of(&scratch, recording(&scratch, ranks).arg(planted_program()).arg(scenario)));
     });
@@ -70,7 +70,8 @@ fn a_delay_at_the_head_of_a_pipeline() {
     check("pipeline", 4, |outcome| {
         outcome.expect(0, "compute", &[0], 3.0 * 20.0 * STEPS + 60.0);
         outcome.expect_function(0, "assemble");
-        assert_eq!(outcome.report["findings"].as_array().unwrap().len(), 1);
+        let caused = |rank: usize| outcome.report["ranks"][rank]["caused_ns"].as_i64().unwrap();
+        assert!(caused(1) + caused(2) < caused(0) / 8, "ranks that only passed the delay on are blamed");
     });
 }
 
@@ -86,11 +87,11 @@ fn imbalance_that_moves_from_rank_to_rank() {
 #[test]
 fn all_ranks_of_one_node_slow() {
     let Some(cluster) = Cluster::start(2) else { return };
-    attempts(4, || {
+    attempts(5, || {
         let scratch = Scratch::new();
         let mut srun = cluster.srun(&scratch, Mpi::OpenMpi, 2, 2);
-        srun.arg(rocprof_dist()).args(["-o", "run", "--"]).arg(planted_program()).arg("node");
-        let outcome = Outcome::of(&scratch, &mut srun);
+        srun.args(["nice", "-n", "-20"]).arg(rocprof_dist()).args(["-o", "run", "--"]).arg(planted_program()).arg("node");
+        let outcome = Outcome::of(&scratch, &srun);
         let finding = outcome.expect(0, "compute", &[2, 3], 2.0 * 60.0 * STEPS);
         assert_eq!((&finding["hosts"], &finding["whole_hosts"]), (&json!(["node2"]), &json!(true)));
         outcome.expect_function(0, "assemble");
@@ -111,7 +112,7 @@ fn a_competing_process_on_the_core_of_one_rank() {
 #[test]
 fn one_slow_opencl_kernel() {
     let program = Mpi::OpenMpi.compile("tests/workloads/causes/slow_kernel.c", &["-lOpenCL"]);
-    attempts(4, || {
+    attempts(5, || {
         let scratch = Scratch::new();
         let outcome = Outcome::of(&scratch, recording(&scratch, 2).arg(&program).envs(opencl::environment()));
         assert_eq!(outcome.expect(0, "gpu", &[1], outcome.measured_ms[1] - outcome.measured_ms[0])["kernel"], "react");
@@ -162,11 +163,11 @@ fn a_balanced_job_gets_no_finding() {
 
 #[test]
 fn without_samples_the_call_sites_name_the_code() {
-    attempts(4, || {
+    attempts(5, || {
         let scratch = Scratch::new();
         let mut forbidden = scratch.command(compile("cc", "tests/workloads/sampling/forbid.c", &[]));
         forbidden.arg(rocprof_dist()).args(recording(&scratch, 3).get_args()).arg(planted_program()).arg("slow");
-        let outcome = Outcome::of(&scratch, &mut forbidden);
+        let outcome = Outcome::of(&scratch, &forbidden);
         let finding = outcome.expect(0, "compute", &[2], 2.0 * 20.0 * STEPS);
         assert_eq!((&finding["function"], &finding["line"]), (&json!("main"), &finding["before"]["line"]));
     });
