@@ -53,6 +53,8 @@ pub struct Analysis {
 pub struct Run {
     pub id: String,
     pub command: Option<String>,
+    /// The command line of the lowest rank, without its launcher.
+    pub program: Option<String>,
     pub job: Option<String>,
     pub started_utc: Option<String>,
     /// False where hosts' clocks are not linked: nothing is then said of who waited for whom.

@@ -77,6 +77,7 @@ pub(crate) fn study(
         run: Run {
             id: run.id,
             command: run.command,
+program: frame.members.first().and_then(|&member| trace.processes[member].command.clone()),
             job: run.job,
             started_utc: run.started_utc,
             clocks_linked: frame.clocks_linked,

@@ -128,7 +128,7 @@ fn lacks_a_core(contrast: &Contrast) -> bool {
     let queued = contrast.share(|seen| seen.queued);
     let running = |seen: &Observation| seen.wall - seen.queued;
     match contrast.typical.count > 0.0 {
-        true => queued >= 0.9 || queued >= 0.4 && running(&contrast.slow) < 1.5 * contrast.scale() * running(&contrast.typical),
+        true => queued >= 0.9 || queued >= 0.4 && running(&contrast.slow) < 1.3 * contrast.scale() * running(&contrast.typical),
         false => queued >= 0.7,
     }
 }

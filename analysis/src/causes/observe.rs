@@ -206,7 +206,7 @@ impl<'a> Observer<'a> {
             None => all_cpu - (self.case.profiles[lane].inside_ns as f64).min(elsewhere),
         };
         let cpu = cpu.clamp(0.0, wall);
-        let likely = (1.5 * cpu * all_queued / all_cpu.max(1.0)).max(all_queued - elsewhere);
+        let likely = (cpu * all_queued / all_cpu.max(1.0)).max(all_queued - elsewhere);
         seen.knows_cpu |= sampled.is_some() || series.contains_key("cpu_time");
         seen.sampled += sampled.unwrap_or(cpu);
         seen.cpu += cpu;

@@ -5,7 +5,7 @@ use super::{Case, MIN_COST_NS};
 use crate::profile::Sum;
 use crate::spans::Span;
 use crate::trace::{Activity, Class};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A problem is reported if it costs this share of all ranks' time, or its cure saves this share
 /// of the run. Noise also moves from rank to rank, so a moving one must be twice as large.
@@ -148,13 +148,20 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
             // Only the last to arrive is charged, so ranks that are as slow must be found by their times.
             (true, _) => {
                 let as_slow = peers.iter().filter(|(_, sum)| sum.mean_ns() - typical_ns >= 0.7 * excess_ns);
-                as_slow.map(|&(lane, _)| lane).collect()
+                let comm = communicator(case, top, activity);
+                let is_involved = |&lane: &usize| {
+                    charges.get(&lane).is_some_and(|other| other.cost_ns >= 0.1 * charge.cost_ns) || communicator(case, lane, activity) == comm
+                };
+                as_slow.map(|&(lane, _)| lane).filter(is_involved).collect()
             }
             (_, true) => charged(0.0).collect(),
             _ => charged(0.25).collect(),
         };
         let cost_ns = |lane: &usize| charges.get(lane).map_or(0.0, |charge| charge.cost_ns);
-        lanes.sort_by(|a, b| cost_ns(b).total_cmp(&cost_ns(a)).then(a.cmp(b)));
+        if !lanes.contains(&top) {
+lanes.push(top);
+}
+lanes.sort_by(|a, b| cost_ns(b).total_cmp(&cost_ns(a)).then(a.cmp(b)));
         let taken: Vec<Charge> = lanes.iter().filter_map(|lane| charges.remove(lane)).collect();
         if is_moving {
             lanes.truncate(taken.iter().filter(|other| other.cost_ns >= 0.1 * charge.cost_ns).count());
@@ -162,9 +169,10 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
         let mut saving_ns: f64 = taken.iter().map(|charge| charge.delay_ns).sum();
         let mut runner_up = None;
         if stands_out {
-            peers.retain(|(_, sum)| sum.mean_ns() - typical_ns < 0.7 * excess_ns);
+            let blamed = BTreeSet::from_iter(&lanes);
+peers.retain(|(lane, _)| !blamed.contains(lane));
             let (lane, next) = peers.last().copied().unwrap_or_default();
-            saving_ns = saving_ns.min((sum.mean_ns() - next.mean_ns()) * sum.count as f64);
+            saving_ns = saving_ns.min((sum.mean_ns() - next.mean_ns()).max(0.0) * sum.count as f64);
             runner_up = (next.mean_ns() - typical_ns > 0.3 * excess_ns).then_some(lane);
         }
         // Off the critical path a cure saves nothing. On a GPU, the path is not counted by stretch.
@@ -183,6 +191,12 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
             saving_ns,
         });
     }
+}
+
+/// That of the call in which a lane first does an activity, or to which the activity leads.
+fn communicator(case: &Case, lane: usize, activity: Activity) -> Option<u32> {
+    let mut kinds = case.trace.lanes[lane].nodes.clone().map(|node| case.trace.kind(node));
+    kinds.find(|kind| [Activity::Outside(kind.stretch), Activity::Inside(kind.place)].contains(&activity))?.comm
 }
 
 /// Whether a lane's delay comes from the times that it took longer than it usually does.

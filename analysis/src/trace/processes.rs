@@ -12,6 +12,7 @@ pub(crate) struct Process {
     pub world: Option<i64>,
     pub rank: i32,
     pub host: Option<String>,
+    pub command: Option<String>,
     /// Its rank's data reaches the rank's end.
     pub is_complete: bool,
     /// When it, or its rank, was last heard of.
@@ -66,8 +67,7 @@ pub(super) fn load(store: &Store) -> Result<Vec<Process>> {
         Process {
             world: row.world,
             rank: row.rank as i32,
-            is_complete,
-            last_seen_ns: row.end_ns.max(rank.and_then(|rank| rank.end_ns)).map(bounded),
+            is_complete, command: row.command, last_seen_ns: row.end_ns.max(rank.and_then(|rank| rank.end_ns)).map(bounded),
             clock,
             domain: if unlinked.contains(&host) { clock + 1 } else { 0 },
             host,

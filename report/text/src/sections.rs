@@ -19,7 +19,7 @@ pub(crate) fn extent(analysis: &Analysis) -> String {
 }
 
 pub(crate) fn heading(page: &mut Page, analysis: &Analysis) {
-    let command = analysis.run.command.as_deref().map(|command| {
+    let command = analysis.run.program.as_ref().or(analysis.run.command.as_ref()).map(|command| {
         let (program, arguments) = command.split_at(command.find(' ').unwrap_or(command.len()));
         format!("{}: ", shortened(&[program.rsplit('/').next().unwrap_or(program), arguments].concat(), 32))
     });

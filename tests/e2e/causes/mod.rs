@@ -23,6 +23,10 @@ fn urgent(scratch: &Scratch, command: &Command) -> Command {
 /// Records to `run`; the program and its arguments follow.
 fn recording(scratch: &Scratch, ranks: usize) -> Command {
     let mut command = scratch.rocprof_dist(&["-o", "run", "--lossless", "--", &Mpi::OpenMpi.mpirun()]);
+    // A rank that yields while it waits hands its core to the machine's other work.
+    if ranks <= std::thread::available_parallelism().unwrap().get() {
+        command.env("OMPI_MCA_mpi_yield_when_idle", "0");
+    }
     command.args(["--bind-to", "none", "-n", &ranks.to_string()]);
     command
 }
