@@ -38,17 +38,13 @@ pub(crate) fn find(store: &Store, trace: &Trace, frame: &Frame) -> Result<Option
     }
     let found = by_region(store, frame, &lanes)?.or_else(|| by_collective(trace, frame, &lanes));
     let Some((marker, count, cuts)) = found else { return Ok(None) };
+    let useful: Vec<_> = cuts.iter().map(|cut| useful_ns(trace, lanes[&cut.member], &cut.steps)).collect();
     let step = |index: usize| {
-        let spans = cuts.iter().map(|cut| (cut.member, cut.steps[index]));
-        let useful: Vec<_> = spans
-            .clone()
-            .map(|(member, span)| {
-                (useful_ns(trace, lanes[&member], span), Reverse(trace.processes[member].rank))
-            })
-            .collect();
+        let ranks = cuts.iter().map(|cut| Reverse(trace.processes[cut.member].rank));
+        let useful: Vec<_> = useful.iter().map(|steps_ns| steps_ns[index]).zip(ranks).collect();
         let (max_useful_ns, Reverse(slowest_rank)) = *useful.iter().max()?;
         let mean = useful.iter().map(|useful| useful.0 as f64).sum::<f64>() / useful.len() as f64;
-        let (start_ns, end_ns) = spans.map(|(_, span)| span).reduce(hull)?;
+        let (start_ns, end_ns) = cuts.iter().map(|cut| cut.steps[index]).reduce(hull)?;
         let first = index * per_step(count);
         let step = Step {
             first: first as i64,
@@ -74,13 +70,18 @@ fn lane(trace: &Trace, member: usize) -> Option<usize> {
     process.main_lane.into_iter().chain(process.gpu_lane).max_by_key(|&lane| trace.lanes[lane].nodes.len())
 }
 
-fn useful_ns(trace: &Trace, lane: usize, span: Span) -> i64 {
-    let nodes = &trace.lanes[lane].nodes;
-    let first = trace.first_from(lane, span.0).saturating_sub(1).max(nodes.start);
-    let calls =
-        (first..trace.first_from(lane, span.1)).map(|node| (trace.start_ns(node), trace.end_ns(node)));
-    let inside_ns: i64 = calls.map(|call| clipped(call, span)).map(|call| call.1 - call.0).sum();
-    (span.1 - span.0 - inside_ns).max(0)
+/// The time outside a lane's calls in each of some spans, which are in order.
+fn useful_ns(trace: &Trace, lane: usize, spans: &[Span]) -> Vec<i64> {
+    let mut nodes = trace.lanes[lane].nodes.clone();
+    let useful_ns = |&span: &Span| {
+        let mut useful_ns = span.1 - span.0;
+        for node in nodes.clone().take_while(|&node| trace.start_ns(node) < span.1) {
+            let call = clipped((trace.start_ns(node), trace.end_ns(node)), span);
+            (useful_ns, nodes.start) = (useful_ns - (call.1 - call.0), node);
+        }
+        useful_ns.max(0)
+    };
+    spans.iter().map(useful_ns).collect()
 }
 
 /// What marks the iterations, how many there are, and each rank's steps.

@@ -223,7 +223,7 @@ pub(crate) fn call_times(
         for usage in usages {
             let Some(rank) = ranks[usage.process] else { continue };
             site.add(rank, usage.calls, usage.bytes, usage.duration_ns);
-            if !has_totals(usage.process) {
+            if !has_totals(usage.process) || usage.is_unfinished {
                 function.add(rank, usage.calls, usage.bytes, usage.duration_ns);
             }
         }

@@ -26,7 +26,7 @@ pub(crate) fn study(
     let frame = Frame::new(trace, scope, cover)?;
     let is_whole = *scope == Scope::default();
     let is_linked = frame.clocks_linked && is_well_matched(trace, &matching);
-    let (charges, profiles, ideal_ns, path) = std::thread::scope(|threads| {
+    let (charges, profiles, ideal_ns, path, iterations) = std::thread::scope(|threads| {
         let charges = threads.spawn(|| causes::charge(trace, &frame.cover));
         let profiles = Profile::of(trace, &frame.cover);
         let ideal_ns =
@@ -38,8 +38,9 @@ pub(crate) fn study(
             .min_by_key(|&member| trace.processes[member].rank)
             .filter(|_| frame.clocks_linked && has_events);
         let path = path.map(|last| path::walk(trace, &frame.cover, frame.run, last, writer));
+        let iterations = frame.clocks_linked.then(|| iterations::find(store, trace, &frame));
         let charges = charges.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        (charges, profiles, ideal_ns, path.transpose())
+        (charges, profiles, ideal_ns, path.transpose(), iterations.transpose())
     });
     let path = path?;
 
@@ -77,7 +78,7 @@ pub(crate) fn study(
         run: Run {
             id: run.id,
             command: run.command,
-program: frame.members.first().and_then(|&member| trace.processes[member].command.clone()),
+            program: frame.members.first().and_then(|&member| trace.processes[member].command.clone()),
             job: run.job,
             started_utc: run.started_utc,
             clocks_linked: frame.clocks_linked,
@@ -94,7 +95,7 @@ program: frame.members.first().and_then(|&member| trace.processes[member].comman
         call_sites,
         waits: profile::wait_times(trace, &frame, &profiles),
         critical_path: path.map(|path| summarise(trace, &frame, &profiles, &path)),
-        iterations: if frame.clocks_linked { iterations::find(store, trace, &frame)? } else { None },
+        iterations: iterations?.flatten(),
         gpu: gpu::times(trace, &frame, cover),
         matching: (matching != Matching::default()).then_some(matching),
         clocks,

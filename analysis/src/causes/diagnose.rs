@@ -128,7 +128,11 @@ fn lacks_a_core(contrast: &Contrast) -> bool {
     let queued = contrast.share(|seen| seen.queued);
     let running = |seen: &Observation| seen.wall - seen.queued;
     match contrast.typical.count > 0.0 {
-        true => queued >= 0.9 || queued >= 0.4 && running(&contrast.slow) < 1.3 * contrast.scale() * running(&contrast.typical),
+        true => {
+            queued >= 0.9
+                || queued >= 0.4
+                    && running(&contrast.slow) < 1.3 * contrast.scale() * running(&contrast.typical)
+        }
         false => queued >= 0.7,
     }
 }
@@ -150,7 +154,9 @@ fn cause(contrast: &Contrast, is_on_gpu: bool) -> Cause {
         Cause::Compute
     } else if lacks_a_core(contrast) {
         Cause::CpuContention
-    } else if contrast.share(|seen| seen.io_wait) >= 0.3 * rest || moves_bytes && off_cpu + in_kernel >= 0.5 * rest {
+    } else if contrast.share(|seen| seen.io_wait) >= 0.3 * rest
+        || moves_bytes && off_cpu + in_kernel >= 0.5 * rest
+    {
         Cause::Io
     } else if off_cpu > 0.6 * rest {
         Cause::Blocked

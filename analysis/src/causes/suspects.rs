@@ -150,7 +150,8 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
                 let as_slow = peers.iter().filter(|(_, sum)| sum.mean_ns() - typical_ns >= 0.7 * excess_ns);
                 let comm = communicator(case, top, activity);
                 let is_involved = |&lane: &usize| {
-                    charges.get(&lane).is_some_and(|other| other.cost_ns >= 0.1 * charge.cost_ns) || communicator(case, lane, activity) == comm
+                    charges.get(&lane).is_some_and(|other| other.cost_ns >= 0.1 * charge.cost_ns)
+                        || communicator(case, lane, activity) == comm
                 };
                 as_slow.map(|&(lane, _)| lane).filter(is_involved).collect()
             }
@@ -159,9 +160,9 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
         };
         let cost_ns = |lane: &usize| charges.get(lane).map_or(0.0, |charge| charge.cost_ns);
         if !lanes.contains(&top) {
-lanes.push(top);
-}
-lanes.sort_by(|a, b| cost_ns(b).total_cmp(&cost_ns(a)).then(a.cmp(b)));
+            lanes.push(top);
+        }
+        lanes.sort_by(|a, b| cost_ns(b).total_cmp(&cost_ns(a)).then(a.cmp(b)));
         let taken: Vec<Charge> = lanes.iter().filter_map(|lane| charges.remove(lane)).collect();
         if is_moving {
             lanes.truncate(taken.iter().filter(|other| other.cost_ns >= 0.1 * charge.cost_ns).count());
@@ -170,7 +171,7 @@ lanes.sort_by(|a, b| cost_ns(b).total_cmp(&cost_ns(a)).then(a.cmp(b)));
         let mut runner_up = None;
         if stands_out {
             let blamed = BTreeSet::from_iter(&lanes);
-peers.retain(|(lane, _)| !blamed.contains(lane));
+            peers.retain(|(lane, _)| !blamed.contains(lane));
             let (lane, next) = peers.last().copied().unwrap_or_default();
             saving_ns = saving_ns.min((sum.mean_ns() - next.mean_ns()).max(0.0) * sum.count as f64);
             runner_up = (next.mean_ns() - typical_ns > 0.3 * excess_ns).then_some(lane);
@@ -196,7 +197,9 @@ peers.retain(|(lane, _)| !blamed.contains(lane));
 /// That of the call in which a lane first does an activity, or to which the activity leads.
 fn communicator(case: &Case, lane: usize, activity: Activity) -> Option<u32> {
     let mut kinds = case.trace.lanes[lane].nodes.clone().map(|node| case.trace.kind(node));
-    kinds.find(|kind| [Activity::Outside(kind.stretch), Activity::Inside(kind.place)].contains(&activity))?.comm
+    kinds
+        .find(|kind| [Activity::Outside(kind.stretch), Activity::Inside(kind.place)].contains(&activity))?
+        .comm
 }
 
 /// Whether a lane's delay comes from the times that it took longer than it usually does.

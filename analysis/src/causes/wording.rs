@@ -29,7 +29,7 @@ pub(super) fn locate(finding: &mut Finding, is_inside_calls: bool) -> &'static s
     (lead, finding.place) = match (&finding.kernel, sampled, &finding.region) {
         (Some(kernel), ..) => ("in ", short_name(kernel)),
         _ if is_inside_calls => ("in ", before.describe()),
-(None, Some(function), _) => ("in ", function),
+        (None, Some(function), _) => ("in ", function),
         (None, None, Some(region)) => ("in ", format!("region {region}")),
         (None, None, None) => match &finding.after {
             Some(after) if *after != before => {

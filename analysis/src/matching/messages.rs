@@ -2,33 +2,14 @@
 //! leaves its partner unmatched and shifts nothing.
 
 use super::Latencies;
+use super::pending::{Channel, End, Pairing};
 use crate::Matching;
 use crate::trace::{Class, State, Trace};
 use anyhow::Result;
-use rustc_hash::FxHashMap;
 use schemas::{Store, Writer, rows};
-use std::collections::hash_map::Entry;
 
-/// With more ends than this waiting for their partners, the receivers are taken in several passes.
-const MAX_PENDING: usize = 7_000_000;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
-    comm: u32,
-    source: i32,
-    destination: i32,
-    tag: i32,
-    ordinal: i64,
-}
-
-#[derive(Clone, Copy)]
-struct End {
-    is_send: bool,
-    process: u32,
-    posted: u32,
-    completed: Option<u32>,
-    posted_by: u32,
-}
+/// With more ends than this waiting for their partners, the ends are read in several passes.
+const MAX_PENDING: usize = 6_000_000;
 
 pub(super) fn link(
     store: &Store,
@@ -41,31 +22,11 @@ pub(super) fn link(
     let node_of = ids.nodes();
     let sql = "SELECT count(*) FILTER (is_send), count(*) FILTER (NOT is_send) FROM raw.message_ends";
     let (sends, receives): (i64, i64) = store.one(sql, &[])?;
-    let mut pending: FxHashMap<Key, End> = FxHashMap::default();
-    // A pass takes the keys whose lowest `bits` bits equal `value`, and hands half of them to a
-    // later pass whenever too many wait. That pass skips what had been matched by then.
-    let mut passes = vec![Pass::default()];
-    while let Some(mut pass) = passes.pop() {
-        let mut position = 0;
+    let mut pairing = Pairing::new(MAX_PENDING);
+    while pairing.next_pass() {
         store.each("SELECT * FROM raw.message_ends", &[], |row: rows::MessageEnd| {
-            position += 1;
-            let Some((key, end)) = describe(trace, &node_of, &row).filter(|(key, _)| pass.takes(key)) else {
-                return Ok(());
-            };
-            let other = match pending.entry(key) {
-                Entry::Occupied(entry) if entry.get().is_send != end.is_send => entry.remove(),
-                Entry::Occupied(_) => return Ok(()),
-                Entry::Vacant(entry) => {
-                    entry.insert(end);
-                    if pending.len() >= MAX_PENDING && pass.bits < 32 {
-                        passes.push(pass.split(position));
-                        pending.retain(|key, _| pass.takes(key));
-                    }
-                    return Ok(());
-                }
-            };
-            let (send, receive) = if end.is_send { (end, other) } else { (other, end) };
-            let Some(received) = receive.completed.filter(|_| position > pass.done) else { return Ok(()) };
+            let pair = describe(trace, &node_of, &row).and_then(|(channel, end)| pairing.meet(channel, end));
+            let Some((send, receive @ End { completed: Some(received), .. })) = pair else { return Ok(()) };
             if !join(trace, send, receive, received, latencies) {
                 return Ok(());
             }
@@ -88,7 +49,6 @@ pub(super) fn link(
             }
             Ok(())
         })?;
-        pending.clear();
     }
     (counts.unmatched_sends, counts.unmatched_receives) =
         (sends - counts.messages, receives - counts.messages);
@@ -97,44 +57,24 @@ pub(super) fn link(
     Ok(())
 }
 
-#[derive(Clone, Copy, Default)]
-struct Pass {
-    bits: u32,
-    value: u64,
-    /// Messages whose second end is no later than this row were matched by an earlier pass.
-    done: u64,
-}
-
-impl Pass {
-    #[inline]
-    fn takes(&self, key: &Key) -> bool {
-        self.bits == 0
-            || (key.destination as u64).wrapping_add(key.ordinal as u64) % (1 << self.bits) == self.value
-    }
-
-    fn split(&mut self, position: u64) -> Self {
-        self.bits += 1;
-        Self { value: self.value | 1 << (self.bits - 1), done: self.done.max(position), bits: self.bits }
-    }
-}
-
 #[inline]
 fn describe(
     trace: &Trace,
     node_of: &impl Fn(i64) -> Option<u32>,
     row: &rows::MessageEnd,
-) -> Option<(Key, End)> {
+) -> Option<(Channel, End)> {
     let (own, peer) = (trace.processes.get(row.process as usize)?.rank, row.peer as i32);
     let (source, destination) = if row.is_send { (own, peer) } else { (peer, own) };
-    let key = Key { comm: row.comm as u32, source, destination, tag: row.tag as i32, ordinal: row.ordinal? };
+    let channel = Channel { comm: row.comm as u32, source, destination, tag: row.tag as i32 };
     let end = End {
+        ordinal: row.ordinal?,
         is_send: row.is_send,
         process: row.process as u32,
         posted: node_of(row.posted_by)?,
         completed: row.completed_after.and_then(|after| node_of(row.posted_by.checked_add(after)?)),
         posted_by: row.posted_by as u32,
     };
-    Some((key, end))
+    Some((channel, end))
 }
 
 /// Notes who depended on whom in one message. False if the two cannot belong together.

@@ -3,6 +3,7 @@
 mod clocks;
 mod collectives;
 mod messages;
+mod pending;
 
 use crate::Matching;
 use crate::trace::Trace;

@@ -56,6 +56,8 @@ impl CallIds {
 pub(crate) struct Usage {
     pub process: usize,
     pub place: u32,
+    /// The totals do not hold such a call.
+    pub is_unfinished: bool,
     pub calls: i64,
     pub bytes: i64,
     pub duration_ns: i64,
@@ -67,7 +69,7 @@ struct Filling {
     next: u32,
     place: Option<u32>,
     inside_ns: i64,
-    usage: FxHashMap<u32, Usage>,
+    usage: FxHashMap<(u32, bool), Usage>,
 }
 
 fn lay_out(store: &Store, trace: &mut Trace) -> Result<()> {
@@ -132,8 +134,13 @@ pub(super) fn load(store: &Store, cover: &Cover, trace: &mut Trace) -> Result<()
         }
         (filling.next, filling.place) = (node + 1, Some(place));
         if !trace.kinds.classes[place as usize].is_boundary() && cover.touches(process, inside) {
-            let inside_ns = cover.within_ns(process, inside);
-            let usage = filling.usage.entry(place).or_insert(Usage { process, place, ..Usage::default() });
+            let (inside_ns, is_unfinished) = (cover.within_ns(process, inside), signature.is_unfinished);
+            let usage = filling.usage.entry((place, is_unfinished)).or_insert(Usage {
+                process,
+                place,
+                is_unfinished,
+                ..Usage::default()
+            });
             usage.calls = usage.calls.saturating_add(calls);
             usage.bytes = usage.bytes.saturating_add(bytes);
             usage.duration_ns = usage.duration_ns.saturating_add(inside_ns);

@@ -67,7 +67,9 @@ pub(super) fn load(store: &Store) -> Result<Vec<Process>> {
         Process {
             world: row.world,
             rank: row.rank as i32,
-            is_complete, command: row.command, last_seen_ns: row.end_ns.max(rank.and_then(|rank| rank.end_ns)).map(bounded),
+            is_complete,
+            command: row.command,
+            last_seen_ns: row.end_ns.max(rank.and_then(|rank| rank.end_ns)).map(bounded),
             clock,
             domain: if unlinked.contains(&host) { clock + 1 } else { 0 },
             host,
@@ -124,7 +126,9 @@ pub(super) fn find_windows(store: &Store, trace: &mut Trace) -> Result<()> {
     }
     let mut origins_ns = FxHashMap::default();
     for ((process, events), (init, finalize)) in trace.processes.iter_mut().zip(events).zip(marks) {
-        let Some(start_ns) = init.or(process.device.drained_ns()).or(events.map(|span| span.0)) else { continue };
+        let Some(start_ns) = init.or(process.device.drained_ns()).or(events.map(|span| span.0)) else {
+            continue;
+        };
         // A rank that was killed between two calls ran on until then.
         let killed_ns = process.last_seen_ns.filter(|_| init.is_some());
         let end_ns = finalize.or(killed_ns.max(events.map(|span| span.1))).unwrap_or(start_ns);

@@ -21,7 +21,8 @@ fn a_slow_rank_is_charged_all_the_waiting() {
     let analysis = run.report();
     assert_eq!(analysis.critical_path.unwrap().imbalance_ns, Some((27 - 15) * MS));
     let steps = analysis.iterations.unwrap().steps;
-    let steps: Vec<_> = steps.iter().map(|step| (step.start_ns / MS, step.slowest_rank, step.load_balance)).collect();
+    let steps: Vec<_> =
+        steps.iter().map(|step| (step.start_ns / MS, step.slowest_rank, step.load_balance)).collect();
     assert_eq!(steps, [0, 10, 20].map(|start| (start, 1, 5.0 / 9.0)));
 }
 
@@ -71,7 +72,10 @@ fn imbalance_that_moves_is_told_from_a_steady_one() {
         "#...#######...#######.........#...#######...#######.........#",
     ]);
     let analysis = run.report();
-    assert_eq!((analysis.efficiency.load_balance, analysis.efficiency.serialisation), (Some(1.0), Some(30.0 / 54.0)));
+    assert_eq!(
+        (analysis.efficiency.load_balance, analysis.efficiency.serialisation),
+        (Some(1.0), Some(30.0 / 54.0))
+    );
     assert_eq!(findings(&run), [(vec![0, 1, 2], 72, 36)]);
     assert_eq!(analysis.findings[0].pattern, Pattern::Moving);
 }
@@ -134,7 +138,13 @@ fn a_second_slow_rank_limits_the_saving() {
         "#.......######.......######",
     ]);
     assert_eq!(findings(&run), [(vec![1], 30, 10)]);
-    assert!(run.report().findings[0].evidence.facts.iter().any(|fact| fact.starts_with("Rank 2 is slow there too")));
+    assert!(
+        run.report().findings[0]
+            .evidence
+            .facts
+            .iter()
+            .any(|fact| fact.starts_with("Rank 2 is slow there too"))
+    );
 }
 
 #[test]
@@ -170,7 +180,9 @@ fn why(sampled: &[(&str, i64)], readings: &[(&str, f64)]) -> Finding {
         add_samples(writer, 1, "common", 16..20);
         sampled.iter().for_each(|&(function, count)| add_samples(writer, 1, function, 0..count));
         for &(name, value) in readings {
-            let series = writer.add(&rows::Series { process: Some(1), name: name.into(), ..Default::default() }).unwrap();
+            let series = writer
+                .add(&rows::Series { process: Some(1), name: name.into(), ..Default::default() })
+                .unwrap();
             writer.add(&rows::Reading { series, time_ns: 0, value: 0.0 }).unwrap();
             writer.add(&rows::Reading { series, time_ns: 20 * MS, value }).unwrap();
         }
@@ -187,7 +199,10 @@ fn samples_and_telemetry_say_why() {
     assert_eq!(why(&[], &[("cpu_time", 20e6), ("io_write_bytes", 16e6)]).cause, Cause::Io);
     assert_eq!(why(&[], &[("cpu_time", 4e6)]).cause, Cause::Blocked);
     // With a core to itself it would still take over twice as long as rank 0.
-    assert_eq!(why(&[("assemble", 5)], &[("cpu_time", 9e6), ("run_queue_delay", 11e6)]).cause, Cause::Compute);
+    assert_eq!(
+        why(&[("assemble", 5)], &[("cpu_time", 9e6), ("run_queue_delay", 11e6)]).cause,
+        Cause::Compute
+    );
 }
 
 #[test]
@@ -195,7 +210,9 @@ fn totals_alone_name_the_busiest_rank() {
     let run = drawing(&["...................."; 3]).with(|writer| {
         let name = writer.name("MPI_Allreduce").unwrap();
         for (process, duration_ns) in (0..).zip([10 * MS, 0, 10 * MS]) {
-            writer.add(&rows::MpiTotal { process, name, calls: 5, duration_ns, ..Default::default() }).unwrap();
+            writer
+                .add(&rows::MpiTotal { process, name, calls: 5, duration_ns, ..Default::default() })
+                .unwrap();
         }
     });
     let analysis = run.report();

@@ -61,7 +61,11 @@ impl Drawing {
         let mut writer = Writer::create(&path).unwrap();
         let ranks = 0..self.lines.len();
         for symbol in ["", "%"] {
-            let members: job::Ranks = ranks.clone().filter(|&rank| self.lines[rank].contains(symbol)).map(|rank| rank as u32).collect();
+            let members: job::Ranks = ranks
+                .clone()
+                .filter(|&rank| self.lines[rank].contains(symbol))
+                .map(|rank| rank as u32)
+                .collect();
             let (size, members) = (members.iter().count() as i64, Some(members.to_string()));
             writer.add(&rows::Comm { size, members, ..Default::default() }).unwrap();
         }
@@ -75,14 +79,19 @@ impl Drawing {
 
     fn add_rank(&self, writer: &mut Writer, rank: usize) {
         let (line, is_stuck) = (&self.lines[rank], self.stuck.contains(&rank));
-        let (host, end_ns) = (Some(self.hosts.get(rank).unwrap_or(&"node").to_string()), Some(line.len() as i64 * MS));
+        let (host, end_ns) =
+            (Some(self.hosts.get(rank).unwrap_or(&"node").to_string()), Some(line.len() as i64 * MS));
         let process = rows::Process { world: Some(0), rank: rank as i64, host, end_ns, ..Default::default() };
         let process = writer.add(&process).unwrap();
-        writer.add(&rows::MpiWindow { process, start_ns: Some(0), end_ns: end_ns.filter(|_| !is_stuck) }).unwrap();
+        writer
+            .add(&rows::MpiWindow { process, start_ns: Some(0), end_ns: end_ns.filter(|_| !is_stuck) })
+            .unwrap();
         let mut counts = BTreeMap::new();
         for (symbol, start, length) in calls(line) {
             let comm = i64::from(symbol == b'%');
-            let count = counts.entry(if symbol.is_ascii_alphabetic() || symbol == b'?' { symbol } else { comm as u8 }).or_insert(0);
+            let count = counts
+                .entry(if symbol.is_ascii_alphabetic() || symbol == b'?' { symbol } else { comm as u8 })
+                .or_insert(0);
             let ordinal = Some(std::mem::replace(count, *count + 1));
             if self.dropped.contains(&(rank, start)) {
                 continue;
@@ -97,8 +106,10 @@ impl Drawing {
                 _ => "MPI_Recv",
             };
             let is_message = symbol.is_ascii_alphabetic();
-            let peer = self.lines.iter().position(|line| is_message && line.as_bytes().contains(&(symbol ^ 32)));
-            let (peer, has_returned) = (peer.map(|peer| peer as i64), !is_stuck || start + length < line.len() as i64);
+            let peer =
+                self.lines.iter().position(|line| is_message && line.as_bytes().contains(&(symbol ^ 32)));
+            let (peer, has_returned) =
+                (peer.map(|peer| peer as i64), !is_stuck || start + length < line.len() as i64);
             let call = rows::MpiCall {
                 process,
                 name: writer.name(name).unwrap(),
@@ -116,10 +127,22 @@ impl Drawing {
             }
             if let Some(peer) = peer {
                 let (is_send, tag) = (symbol.is_ascii_uppercase(), (symbol | 32).into());
-                let end = rows::MessageEnd { process, is_send, posted_by, completed_after, comm, peer, tag, bytes: 8, ordinal };
+                let end = rows::MessageEnd {
+                    process,
+                    is_send,
+                    posted_by,
+                    completed_after,
+                    comm,
+                    peer,
+                    tag,
+                    bytes: 8,
+                    ordinal,
+                };
                 writer.add(&end).unwrap();
             } else {
-                writer.add(&rows::CollectivePart { process, posted_by, completed_after, comm, ordinal }).unwrap();
+                writer
+                    .add(&rows::CollectivePart { process, posted_by, completed_after, comm, ordinal })
+                    .unwrap();
             }
         }
     }

@@ -20,18 +20,42 @@ fn queue(writer: &mut Writer, process: i64, line: &str) {
         };
         let [kind, name] = [kind, name].map(|text| writer.name(text).unwrap());
         let (gpu, correlation) = (Some(process), Some(writer.next_id::<rows::GpuOp>()));
-        writer.add(&rows::GpuOp { process, gpu, kind, name, start_ns, duration_ns, correlation, ..Default::default() }).unwrap();
+        writer
+            .add(&rows::GpuOp {
+                process,
+                gpu,
+                kind,
+                name,
+                start_ns,
+                duration_ns,
+                correlation,
+                ..Default::default()
+            })
+            .unwrap();
         api_call(writer, process, "hipLaunchKernel", (0, 0), correlation);
         if run[0] == b'n' {
             let name = writer.name("ncclAllReduce").unwrap();
-            let part = rows::GpuCollective { process, name, correlation, comm: Some(1), ordinal: Some(ordinal), ..Default::default() };
+            let part = rows::GpuCollective {
+                process,
+                name,
+                correlation,
+                comm: Some(1),
+                ordinal: Some(ordinal),
+                ..Default::default()
+            };
             writer.add(&part).unwrap();
             ordinal += 1;
         }
     }
 }
 
-fn api_call(writer: &mut Writer, process: i64, name: &str, (start, end): (i64, i64), correlation: Option<i64>) {
+fn api_call(
+    writer: &mut Writer,
+    process: i64,
+    name: &str,
+    (start, end): (i64, i64),
+    correlation: Option<i64>,
+) {
     let [api, name] = ["hip", name].map(|text| writer.name(text).unwrap());
     let (start_ns, duration_ns) = (start * MS, Some((end - start) * MS));
     writer.add(&rows::ApiCall { process, tid: 0, api, name, start_ns, duration_ns, correlation }).unwrap();
@@ -45,11 +69,18 @@ fn overlapping_operations_count_once() {
         queue(writer, 0, "cc.........ccc..c...");
     });
     let gpu = run.report().gpu.unwrap();
-    let [busy_ns, compute_ns, comm_ns, exposed_comm_ns, exposed_copy_ns, idle_ns] = [15, 7, 6, 4, 4, 2].map(|ms| ms * MS);
-    assert_eq!(gpu.ranks, [GpuTimes { rank: 0, busy_ns, compute_ns, comm_ns, exposed_comm_ns, exposed_copy_ns, idle_ns }]);
+    let [busy_ns, compute_ns, comm_ns, exposed_comm_ns, exposed_copy_ns, idle_ns] =
+        [15, 7, 6, 4, 4, 2].map(|ms| ms * MS);
+    assert_eq!(
+        gpu.ranks,
+        [GpuTimes { rank: 0, busy_ns, compute_ns, comm_ns, exposed_comm_ns, exposed_copy_ns, idle_ns }]
+    );
     assert_eq!(gpu.hidden_communication, Some(2.0 / 6.0));
     let device = gpu.efficiency;
-    assert_eq!([device.parallel, device.communication, device.orchestration], [7.0 / 20.0, 7.0 / 15.0, 15.0 / 20.0].map(Some));
+    assert_eq!(
+        [device.parallel, device.communication, device.orchestration],
+        [7.0 / 20.0, 7.0 / 15.0, 15.0 / 20.0].map(Some)
+    );
 }
 
 fn slow_kernel(more: impl FnOnce(&mut Writer)) -> Drawn {
@@ -81,7 +112,9 @@ fn a_slow_kernel_is_named_and_lies_on_the_critical_path() {
 fn a_throttled_gpu_is_told_from_a_slow_kernel() {
     let run = slow_kernel(|writer| {
         for (gpu, value) in [(0, 2100.0), (1, 500.0)] {
-            let series = writer.add(&rows::Series { gpu: Some(gpu), name: "gpu_clock".into(), ..Default::default() }).unwrap();
+            let series = writer
+                .add(&rows::Series { gpu: Some(gpu), name: "gpu_clock".into(), ..Default::default() })
+                .unwrap();
             writer.add(&rows::Reading { series, time_ns: 0, value }).unwrap();
         }
     });
@@ -113,9 +146,16 @@ fn a_warm_up_that_is_drained_first_is_left_out() {
     let computing = |is_drained: bool| {
         let run = drawing(&[]).with(|writer| {
             writer.add(&rows::Process::default()).unwrap();
-            let ([kind, name], correlation) = (["kernel", "warm"].map(|text| writer.name(text).unwrap()), Some(-1));
-            writer.add(&rows::GpuOp { kind, name, duration_ns: 6 * MS, correlation, ..Default::default() }).unwrap();
-            queue(writer, 0, ".......kkk");
+            let ([kind, name], correlation) =
+                (["kernel", "warm"].map(|text| writer.name(text).unwrap()), Some(-1));
+            writer
+                .add(&rows::GpuOp { kind, name, duration_ns: 6 * MS, correlation, ..Default::default() })
+                .unwrap();
+            let (start_ns, duration_ns, correlation) = (7 * MS, 3 * MS, Some(1));
+            writer
+                .add(&rows::GpuOp { kind, name, start_ns, duration_ns, correlation, ..Default::default() })
+                .unwrap();
+            api_call(writer, 0, "hipLaunchKernel", (6, 7), correlation);
             api_call(writer, 0, if is_drained { "hipDeviceSynchronize" } else { "hipMalloc" }, (1, 6), None);
         });
         let analysis = run.report();

@@ -24,7 +24,10 @@ fn each_wait_state_has_its_exact_length() {
     let sql = "SELECT concat_ws(' ', src_rank, dst_rank, send_ns // 1000000, recv_ns // 1000000) FROM messages ORDER BY send_ns";
     assert_eq!(run.texts(sql), ["0 1 4 5", "0 1 6 10"]);
     let sql = "SELECT concat_ws(' ', name, ranks, late_rank, root) FROM collectives ORDER BY ordinal";
-    assert_eq!(run.texts(sql), ["MPI_Allreduce 3 1", "MPI_Barrier 3 2", "MPI_Bcast 3 2 0", "MPI_Reduce 3 2 0"]);
+    assert_eq!(
+        run.texts(sql),
+        ["MPI_Allreduce 3 1", "MPI_Barrier 3 2", "MPI_Bcast 3 2 0", "MPI_Reduce 3 2 0"]
+    );
 }
 
 #[test]
@@ -68,7 +71,10 @@ fn efficiency_splits_into_its_factors() {
     let efficiency = Drawing { hosts: vec!["a", "b", "b", "c"], ..lines }.with(|_| {}).report().efficiency;
     assert_eq!(efficiency.parallel, Some(6.0 / 16.0));
     assert_eq!(efficiency.load_balance, Some(6.0 / 8.0));
-    assert_eq!((efficiency.load_balance_between_nodes, efficiency.load_balance_within_nodes), (Some(0.75), Some(1.0)));
+    assert_eq!(
+        (efficiency.load_balance_between_nodes, efficiency.load_balance_within_nodes),
+        (Some(0.75), Some(1.0))
+    );
     assert_eq!(efficiency.communication, Some(8.0 / 16.0));
     assert_eq!((efficiency.serialisation, efficiency.transfer), (Some(8.0 / 12.0), Some(12.0 / 16.0)));
 }
@@ -83,7 +89,10 @@ fn a_message_from_the_future_tightens_the_clocks() {
     ]);
     let run = Drawing { hosts: vec!["a", "b"], ..lines }.with(|_| {});
     let matching = run.report().matching.unwrap();
-    assert_eq!((matching.clock_violations, matching.worst_violation_ns, matching.remaining_violations), (1, 2 * MS, 0));
+    assert_eq!(
+        (matching.clock_violations, matching.worst_violation_ns, matching.remaining_violations),
+        (1, 2 * MS, 0)
+    );
     assert_eq!(run.texts("SELECT concat_ws(' ', host, shift_ns) FROM clock_corrections"), ["b 2000000"]);
     assert_eq!(run.waits(), ["1 late_sender 3 0", "0 late_sender 2 1"]);
 }
@@ -97,7 +106,10 @@ fn a_contradiction_between_clocks_is_counted() {
     ]);
     let analysis = Drawing { hosts: vec!["a", "b"], ..lines }.with(|_| {}).report();
     assert_eq!(analysis.matching.unwrap().remaining_violations, 2);
-    assert_eq!((&*analysis.diagnostics[0].code, &*analysis.diagnostics[0].severity), ("clock_violations", "warning"));
+    assert_eq!(
+        (&*analysis.diagnostics[0].code, &*analysis.diagnostics[0].severity),
+        ("clock_violations", "warning")
+    );
 }
 
 #[test]
@@ -127,7 +139,9 @@ fn a_report_can_be_narrowed() {
     let run = lines.with(|writer| {
         let name = writer.name("solve").unwrap();
         for process in 0..2 {
-            writer.add(&rows::Region { process, tid: 0, name, start_ns: 11 * MS, duration_ns: Some(11 * MS) }).unwrap();
+            writer
+                .add(&rows::Region { process, tid: 0, name, start_ns: 11 * MS, duration_ns: Some(11 * MS) })
+                .unwrap();
         }
     });
     let narrowed = |scope| {
@@ -138,7 +152,10 @@ fn a_report_can_be_narrowed() {
     };
     assert_eq!(narrowed(Scope { to_ns: Some(11 * MS), ..Scope::default() }), (11, vec![(vec![0], 8)]));
     assert_eq!(narrowed(Scope { from_ns: Some(16 * MS), ..Scope::default() }), (6, vec![(vec![1], 5)]));
-    assert_eq!(narrowed(Scope { region: Some("solve".into()), ..Scope::default() }), (11, vec![(vec![1], 8)]));
+    assert_eq!(
+        narrowed(Scope { region: Some("solve".into()), ..Scope::default() }),
+        (11, vec![(vec![1], 8)])
+    );
     let refusal = |scope| report(&run.store, &scope).unwrap_err().to_string();
     assert!(refusal(Scope { region: Some("slove".into()), ..Scope::default() }).contains("\"solve\""));
     assert!(refusal(Scope { from_ns: Some(99 * MS), ..Scope::default() }).contains("22.0 ms"));
@@ -148,7 +165,8 @@ fn a_report_can_be_narrowed() {
 fn a_hung_job_names_the_rank_at_the_end_of_the_chain() {
     let long = |head: &str, rest: &str| head.to_owned() + &rest.repeat(300);
     let lines = vec![long("#a.", "a"), long("#A.", "|"), long("#", "."), long("#.", "|")];
-    let hang = Drawing { lines, stuck: vec![0, 1, 2, 3], ..Drawing::default() }.with(|_| {}).report().hang.unwrap();
+    let hang =
+        Drawing { lines, stuck: vec![0, 1, 2, 3], ..Drawing::default() }.with(|_| {}).report().hang.unwrap();
     let groups = hang.groups.iter().map(|group| {
         (group.ranks.clone(), group.call.as_ref().map(|call| &*call.name), group.waiting_for.clone())
     });

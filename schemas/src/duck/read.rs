@@ -261,18 +261,23 @@ impl FromRow for Value {
 }
 
 impl FromRow for i64 {
-    #[inline]
+    #[inline(always)]
     fn read(cells: &mut CellReader) -> Result<Self> {
         if let Some(column @ Column { layout: Layout::I64, .. }) = cells.peek() {
             cells.next += 1;
             // SAFETY: the layout was just checked.
             return Ok(unsafe { cells.get(column) });
         }
-        match Value::read(cells)? {
-            // Only a sum of absurd inputs gets this far out.
-            Value::Integer(value) => Ok(value.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
-            _ => Err(cells.mismatch(cells.next - 1, "an integer")),
-        }
+        read_other_integer(cells)
+    }
+}
+
+#[cold]
+fn read_other_integer(cells: &mut CellReader) -> Result<i64> {
+    match Value::read(cells)? {
+        // Only a sum of absurd inputs gets this far out.
+        Value::Integer(value) => Ok(value.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
+        _ => Err(cells.mismatch(cells.next - 1, "an integer")),
     }
 }
 

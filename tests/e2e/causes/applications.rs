@@ -36,7 +36,8 @@ fn every_message_of_hpcc_is_matched() {
     let scratch = Scratch::new();
     // Debian's sample input, with N = 256 on a grid of 1 x 2. Minimal images leave /usr/share/doc out.
     let mut lines = vec!["1"; 36];
-    for (line, value) in [(3, "HPL.out"), (4, "8"), (6, "256"), (8, "80"), (9, "0"), (12, "2"), (13, "16.0")] {
+    for (line, value) in [(3, "HPL.out"), (4, "8"), (6, "256"), (8, "80"), (9, "0"), (12, "2"), (13, "16.0")]
+    {
         lines[line - 1] = value;
     }
     for (line, value) in [(17, "4"), (19, "2"), (26, "2"), (27, "64"), (31, "8"), (33, "0"), (35, "0")] {
@@ -50,7 +51,9 @@ fn every_message_of_hpcc_is_matched() {
 #[test]
 fn unbalanced_lammps_is_put_down_to_the_rank_with_more_atoms() {
     let input = std::fs::read_to_string(format!("{EXAMPLES}/balance/in.balance")).unwrap();
-    let is_kept = |line: &&str| !["balance", "comm_style", "thermo_style", "run"].iter().any(|word| line.contains(word));
+    let is_kept = |line: &&str| {
+        !["balance", "comm_style", "thermo_style", "run"].iter().any(|word| line.contains(word))
+    };
     let mut input = input.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
     // Rank 0 holds the left half of the box, where the disc of atoms starts, and stays in this short run.
     input += "\nregion left block INF $(lx/2) INF INF INF INF units box\nrun 300\n";

@@ -26,8 +26,12 @@ fn the_report_fits_a_screen_at_any_size() {
 fn options_narrow_the_report_or_are_refused_in_one_line() {
     let scratch = Scratch::new();
     let run = stencil(&scratch, "run.duckdb", 8, 100);
-    let part = run.command("report", &["--from", "250ms", "--to", "0.35", "--format", "json"]).succeed().json();
-    assert_eq!((&part["window"]["elapsed_ns"], &part["findings"][0]["ranks"]), (&json!(100_000_000), &json!([5])));
+    let part =
+        run.command("report", &["--from", "250ms", "--to", "0.35", "--format", "json"]).succeed().json();
+    assert_eq!(
+        (&part["window"]["elapsed_ns"], &part["findings"][0]["ranks"]),
+        (&json!(100_000_000), &json!([5]))
+    );
     // Working it out afresh over everything gives what was saved.
     let afresh = run.command("report", &["--from", "0", "--format", "json"]).succeed().json();
     assert_eq!(afresh["findings"], run.report()["findings"]);
@@ -49,7 +53,10 @@ fn diff_compares_runs_of_different_sizes_and_can_fail_a_build() {
     old.command("diff", &["new.duckdb", "--fail-above", "25%"]).succeed();
     old.command("diff", &["old.duckdb", "--fail-above", "0"]).succeed();
     let failed = old.command("diff", &["new.duckdb", "--fail-above", "15"]).finish();
-    assert!(failed.code() == 3 && failed.stdout.contains("elapsed") && failed.stderr.contains("limit of 15 %"), "{failed}");
+    assert!(
+        failed.code() == 3 && failed.stdout.contains("elapsed") && failed.stderr.contains("limit of 15 %"),
+        "{failed}"
+    );
     assert!(old.command("diff", &["new.duckdb", "--fail-above", "nan"]).refused().contains("percentage"));
     assert!(old.command("diff", &["missing"]).refused().contains("missing"));
 }

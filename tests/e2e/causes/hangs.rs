@@ -28,9 +28,15 @@ fn groups(hang: &Value) -> Value {
 #[test]
 fn the_rank_that_never_came_is_named() {
     let (hang, text) = hang("hang", 4);
-    assert_eq!(groups(&hang), json!([[[2], null, []], [[0], "MPI_Recv", [1]], [[1, 3], "MPI_Barrier", [0, 2]]]));
+    assert_eq!(
+        groups(&hang),
+        json!([[[2], null, []], [[0], "MPI_Recv", [1]], [[1, 3], "MPI_Barrier", [0, 2]]])
+    );
     assert_eq!((&hang["culprits"], &hang["deadlock"]), (&json!([2]), &json!(false)));
-    assert!(text.contains("the others were waiting for rank 2") && text.contains("in MPI_Barrier in main"), "{text}");
+    assert!(
+        text.contains("the others were waiting for rank 2") && text.contains("in MPI_Barrier in main"),
+        "{text}"
+    );
 }
 
 #[test]
