@@ -32,6 +32,7 @@ fn around_srun_needs_nothing_of_the_environment() {
 }
 
 #[test]
+#[ignore = "slow, and the key has a unit test"]
 fn the_parts_of_a_heterogeneous_step_make_one_run_in_both_forms() {
     let Some(cluster) = Cluster::start(2) else { return };
     let (scratch, job, tool) = (Scratch::new(), job(Mpi::OpenMpi), tool());

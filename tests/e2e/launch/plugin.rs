@@ -159,9 +159,19 @@ fn salloc_records_mpiruns_ranks() {
 }
 
 #[test]
-fn the_example_scripts_work_and_an_arrays_tasks_stay_apart() {
+fn an_arrays_jobs_stay_apart() {
+    assert_examples_work(&[("array", 2)]);
+}
+
+#[test]
+#[ignore = "slow, and the other tests cover what they use"]
+fn the_other_example_scripts_work() {
+    assert_examples_work(&[("wrapper", 1), ("plugin", 1)]);
+}
+
+fn assert_examples_work(examples: &[(&str, usize)]) {
     let Some((cluster, _built)) = site("") else { return };
-    for (example, runs) in [("wrapper", 1), ("plugin", 1), ("array", 2)] {
+    for &(example, runs) in examples {
         let (scratch, example) = (Scratch::new(), text(&repo(&format!("slurm/examples/{example}.sbatch"))));
         let path = format!("{}:/usr/bin:/bin", text(support::rocprof_dist().parent().unwrap()));
         let export = format!("--export=ALL,PATH={path},SLURM_MPI_TYPE=pmi2");
