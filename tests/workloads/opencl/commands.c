@@ -149,6 +149,9 @@ static void threads(void) {
         pthread_create(&workers[i], NULL, launch_many, queues[i % 2]);
     for (int i = 0; i < 4; i++)
         pthread_join(workers[i], NULL);
+    // One thread may have been looking at a command during another's last wait.
+    for (int i = 0; i < 2; i++)
+        CHECK(clFinish(queues[i]));
     _exit(0);
 }
 
