@@ -15,6 +15,6 @@ pub use identity::{Identity, Launcher, Vars, process_vars};
 pub use key::{LaunchKey, ancestors, job_id};
 pub use lease::{Lease, State};
 pub use locator::{Locator, Target};
-pub use machine::{hostname, uuid};
+pub use machine::{hostname, signal_name, uuid};
 pub use ranks::Ranks;
 pub use run_dir::{MANIFEST_FORMAT, Manifest, Rendezvous, RunDir, read_token, write_atomically};

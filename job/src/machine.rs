@@ -35,6 +35,15 @@ fn first_line(path: &str) -> Option<String> {
     fs::read_to_string(path).ok()?.lines().next().map(str::to_owned)
 }
 
+/// Such as `SIGSEGV`, for the signals that end jobs.
+pub fn signal_name(number: i64) -> String {
+    #[rustfmt::skip]
+    const NAMES: [&str; 15] =
+        ["HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM"];
+    let name = (1..).zip(NAMES).find(|named| named.0 == number);
+    name.map_or(format!("signal {number}"), |(_, name)| format!("SIG{name}"))
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

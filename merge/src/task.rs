@@ -1,6 +1,6 @@
 //! Loads what one agent sent: its rank, its processes and their records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aggregator::journal::{Agent, Hole, Journal};
 use anyhow::Result;
@@ -48,9 +48,12 @@ pub fn load(
     sources.iter_mut().try_for_each(|source| source.end(&processes, out))?;
     out.end_task();
 
-    let in_mpi = processes.iter().find(|process| process.world.is_some());
-    let rank = in_mpi.map_or(agent.facts.rank.unwrap_or(0).into(), |process| process.rank);
-    out.writer.add(&rows::Rank {
+    // A script that calls mpirun holds all of that host's ranks.
+    let world = processes.iter().find_map(|process| process.world);
+    let in_world = processes.iter().filter(|process| world.is_some() && process.world == world);
+    let mut ranks: BTreeSet<i64> = in_world.map(|process| process.rank).collect();
+    let rank = ranks.pop_first().unwrap_or(agent.facts.rank.unwrap_or(0).into());
+    let row = |rank| rows::Rank {
         rank,
         host: Some(agent.facts.host.clone()),
         start_ns: Some(timeline.time_ns(agent.facts.start_ns)),
@@ -58,7 +61,8 @@ pub fn load(
         exit_code: agent.exit.and_then(|exit| exit.code).map(Into::into),
         exit_signal: agent.exit.and_then(|exit| exit.signal).map(Into::into),
         complete: is_complete(agent) && corrupt_batches == 0,
-    })?;
+    };
+    std::iter::once(rank).chain(ranks).try_for_each(|rank| out.writer.add(&row(rank)).map(drop))?;
     note_losses(agent, rank, corrupt_batches, unplaced, out.writer)
 }
 
@@ -77,7 +81,9 @@ fn note_losses(
         None => {
             Some("The rank was killed with its agent, or cut off; its last moments may be missing.".into())
         }
-        Some(signal) => signal.map(|signal| format!("The rank was ended by signal {signal}.")),
+        Some(signal) => {
+            signal.map(|signal| format!("The rank was ended by {}.", job::signal_name(signal.into())))
+        }
     };
     if let Some(message) = ending {
         writer.diagnose(Severity::Warning, "rank_incomplete", Some(rank), None, &message)?;

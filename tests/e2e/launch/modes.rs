@@ -111,3 +111,11 @@ fn a_failing_rank_ends_the_job_as_fast_as_without_us() {
         });
     }
 }
+
+#[test]
+fn a_script_that_calls_mpirun_gives_all_of_its_hosts_ranks() {
+    let scratch = Scratch::new();
+    let script = format!("{} -n 3 {} 5; true", Mpi::OpenMpi.mpirun(), job(Mpi::OpenMpi));
+    scratch.rocprof_dist(&["-o", "run", "--", "sh", "-c", &script]).succeed();
+    assert_whole(&scratch.run("run"), 0..3, 5);
+}
