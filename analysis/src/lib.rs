@@ -6,6 +6,7 @@
 mod causes;
 mod derive;
 pub mod diff;
+mod failure;
 mod gpu;
 mod hang;
 mod iterations;
@@ -51,14 +52,15 @@ pub fn report(store: &Store, scope: &Scope) -> Result<Analysis> {
     Ok(Analysis { diagnostics: diagnostics(store)?, ..analysis })
 }
 
-/// One for each code, with the message of its lowest rank.
+/// Messages that differ only in their numbers become one, with that of the lowest rank.
 fn diagnostics(store: &Store) -> Result<Vec<Diagnostic>> {
     let mut rows = store.table::<rows::Diagnostic>()?;
     rows.sort_by_key(|row| row.rank);
     let mut groups: BTreeMap<_, Diagnostic> = BTreeMap::new();
     for rows::Diagnostic { severity, code, rank, count, message } in rows {
         let gravity = ["error", "warning"].iter().position(|name| *name == severity).unwrap_or(2);
-        let key = (gravity, code.clone(), rank.is_none().then(|| message.clone()));
+        let wording = message.replace(|c: char| rank.is_some() && (c.is_ascii_digit() || c == ','), "");
+        let key = (gravity, code.clone(), rank.is_some(), wording);
         let group =
             groups.entry(key).or_insert(Diagnostic { severity, code, message, ..Diagnostic::default() });
         group.ranks.extend(rank.map(|rank| rank as i32));

@@ -3,7 +3,7 @@
 use crate::spans::{Cover, clipped};
 use crate::trace::{Activity, Class, GPU_WAIT, State, Tally, Trace};
 use crate::window::Frame;
-use crate::{CallSite, CallTimes, Efficiency, HostTimes, RankTimes, Spread, WaitTimes};
+use crate::{Analysis, CallSite, CallTimes, Efficiency, HostTimes, RankTimes, Spread, WaitTimes};
 use anyhow::Result;
 use schemas::{Store, rows};
 use std::cmp::Reverse;
@@ -173,6 +173,13 @@ pub(crate) fn host_times(ranks: &[RankTimes]) -> Vec<HostTimes> {
     let mut hosts: Vec<HostTimes> = by_host.into_iter().map(times).collect();
     hosts.sort_by_key(|host| host.ranks[0]);
     hosts
+}
+
+impl Analysis {
+    /// False where so many calls are missing or unmatched that much waiting counts as transfer.
+    pub fn waits_are_known(&self) -> bool {
+        self.efficiency.parallel.is_none() || self.efficiency.transfer.is_some()
+    }
 }
 
 /// `part / whole`, if there is a whole.

@@ -103,6 +103,7 @@ pub(crate) fn study(
         window: frame.window,
     };
     analysis.verdict = verdict(&analysis);
+    crate::failure::announce(store, trace, &mut analysis)?;
     Ok(analysis)
 }
 
@@ -177,6 +178,11 @@ fn verdict(analysis: &Analysis) -> String {
         ),
         _ if !analysis.run.clocks_linked => {
             format!("{state}; nothing links the hosts' clocks, so who waited for whom is unknown.")
+        }
+        None if !analysis.waits_are_known()
+            && analysis.efficiency.parallel.is_some_and(|share| share < 0.8) =>
+        {
+            format!("{state}; too few calls were recorded or matched to name a cause.")
         }
         None if analysis.efficiency.parallel.is_some() => format!("{state}, and no one cause stands out."),
         _ => format!("{state}."),

@@ -12,14 +12,17 @@ pub fn screen(analysis: &Analysis) -> Screen {
     let command = analysis.run.command.as_deref().unwrap_or("Imported run");
     let mut screen =
         Screen { title: format!("Finished: {}", units::shortened(command, 68)), ..Screen::default() };
-    screen.say(&analysis.verdict);
+    if analysis.hang.is_some() {
+        screen.warn(&analysis.verdict);
+    } else {
+        screen.say(&analysis.verdict);
+    }
     let efficiency = &analysis.efficiency;
     if let (Some(parallel), Some(balance), Some(communication)) =
         (efficiency.parallel, efficiency.load_balance, efficiency.communication)
     {
         screen.say(format!("Efficiency {}", factors(parallel, balance, communication)));
     }
-    analysis.hang.iter().for_each(|hang| screen.warn(&hang.summary));
 
     let columns = &["cause", "ranks", "waiting", "saving", "where"];
     screen.add("Findings", columns, analysis.findings.iter().map(finding).collect());
@@ -69,13 +72,14 @@ fn rank(analysis: &Analysis, times: &RankTimes) -> Row {
     let gpu = analysis.gpu.as_ref().and_then(|gpu| {
         gpu.ranks.binary_search_by_key(&times.rank, |gpu| gpu.rank).ok().map(|at| gpu.ranks[at].busy_ns)
     });
+    let traced = |ns: i64| times.mpi_ns.and((ns > 0 || analysis.waits_are_known()).then_some(ns));
     let cells = vec![
         Cell::rank(times.rank),
         Cell::text(&times.host),
         Cell::duration(times.useful_ns),
         Cell::duration(times.mpi_ns),
-        Cell::duration(times.mpi_ns.map(|_| times.wait_ns)),
-        Cell::duration(times.mpi_ns.map(|_| times.caused_ns)),
+        Cell::duration(traced(times.wait_ns)),
+        Cell::duration(traced(times.caused_ns)),
         Cell::duration(gpu),
     ];
     let details = Vec::from_iter((!times.complete).then(|| "This rank's records are incomplete.".into()));

@@ -148,3 +148,25 @@ fn a_hung_job_shows_each_ranks_call_and_whom_they_wait_for() {
         assert!(tells("MPI_Allreduce", "rank 1") && tells("MPI_Recv", "rank 0"), "{report}");
     });
 }
+
+#[test]
+fn the_report_names_the_rank_that_failed_and_how() {
+    let fates = [
+        ("crash", "crashed with SIGSEGV, last seen leaving MPI_Allreduce"),
+        ("abort", "called MPI_Abort in "),
+        ("exit", "exited with status 7 before MPI_Finalize"),
+    ];
+    for (fate, how) in fates {
+        attempts(3, || {
+            let scratch = Scratch::new();
+            let mut command = scratch.rocprof_dist(&["-o", "run", "--", &Mpi::OpenMpi.mpirun(), "-n", "3"]);
+            command.args([&job(Mpi::OpenMpi), "3", fate, "1"]).finish();
+            let report = scratch.run("run").report();
+            let verdict = report["verdict"].as_str().unwrap();
+            assert!(verdict.starts_with("The job failed: rank 1 on ") && verdict.contains(how), "{verdict}");
+            let mut notes = report["diagnostics"].as_array().unwrap().iter();
+            let crashed = notes.find(|note| note["message"] == "The rank was ended by SIGSEGV.");
+            assert_eq!(crashed.map(|note| &note["ranks"]), (fate == "crash").then_some(&json!([1])));
+        });
+    }
+}
