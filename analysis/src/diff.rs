@@ -16,7 +16,8 @@ pub struct Diff {
     pub computation_scaling: Option<f64>,
     /// The second run's parallel efficiency times `computation_scaling`.
     pub global_efficiency: Option<f64>,
-    /// Compute, waiting for the GPU, waiting for ranks, and transfer.
+    /// Compute, waiting for the GPU, waiting for ranks, and transfer. Where a run cannot tell the last two
+    /// apart, their sum.
     pub times: Vec<Change>,
     /// The largest change first, as in `kernels`.
     pub calls: Vec<Change>,
@@ -74,7 +75,10 @@ fn changes(runs: [&Analysis; 2], times: fn(&Analysis) -> Vec<(&String, i64)>) ->
 fn only_in(run: &Analysis, other: &Analysis) -> Vec<Finding> {
     let is_same =
         |a: &Finding, b: &Finding| (a.cause, &a.function, &a.kernel) == (b.cause, &b.function, &b.kernel);
-    run.findings.iter().filter(|a| !other.findings.iter().any(|b| is_same(a, b))).cloned().collect()
+    // A finding is neither new nor gone if only one of the runs could have shown it.
+    let is_comparable = run.waits_are_known() == other.waits_are_known();
+    let is_alone = |a: &&Finding| is_comparable && !other.findings.iter().any(|b| is_same(a, b));
+    run.findings.iter().filter(is_alone).cloned().collect()
 }
 
 pub fn diff(before: &Analysis, after: &Analysis) -> Diff {
@@ -86,6 +90,12 @@ pub fn diff(before: &Analysis, after: &Analysis) -> Diff {
             [before, after].map(|run| (total(run, time) / run.ranks.len().max(1) as f64) as i64);
         Change { name: name.into(), before_ns, after_ns }
     };
+    let mut times = vec![mean("compute", |rank| rank.compute_ns), mean("gpu_wait", |rank| rank.gpu_wait_ns)];
+    if before.waits_are_known() && after.waits_are_known() {
+        times.extend([mean("wait", |rank| rank.wait_ns), mean("transfer", |rank| rank.transfer_ns)]);
+    } else {
+        times.push(mean("mpi", |rank| rank.mpi_ns.unwrap_or(0)));
+    }
     let growth = ratio(after.window.elapsed_ns as f64, before.window.elapsed_ns as f64);
     let computation_scaling =
         ratio(total(before, |rank| rank.useful_ns), total(after, |rank| rank.useful_ns));
@@ -96,12 +106,7 @@ pub fn diff(before: &Analysis, after: &Analysis) -> Diff {
         elapsed_change_percent: growth.map(|growth| 100.0 * (growth - 1.0)),
         computation_scaling,
         global_efficiency: computation_scaling.zip(after.efficiency.parallel).map(|(a, b)| a * b),
-        times: vec![
-            mean("compute", |rank| rank.compute_ns),
-            mean("gpu_wait", |rank| rank.gpu_wait_ns),
-            mean("wait", |rank| rank.wait_ns),
-            mean("transfer", |rank| rank.transfer_ns),
-        ],
+        times,
         calls: changes([before, after], |run| {
             run.calls.iter().map(|call| (&call.site.name, call.time.mean_ns)).collect()
         }),

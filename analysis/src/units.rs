@@ -133,6 +133,25 @@ pub fn short_name(name: &str) -> String {
     shortened(outside.collect::<String>().trim_end_matches(" const"), 60)
 }
 
+/// Short names for the rows of one table. Those that would read alike show where they differ.
+pub fn distinct_names<'a>(names: impl Iterator<Item = &'a String>, width: usize) -> Vec<String> {
+    let names = Vec::from_iter(names);
+    let mut shown = Vec::from_iter(names.iter().map(|name| shortened(&short_name(name), width)));
+    let mut sorted = Vec::from_iter(shown.iter().cloned().zip(names).zip(0..));
+    sorted.sort_unstable();
+    for alike in sorted.chunk_by(|a, b| a.0.0 == b.0.0).filter(|alike| alike.len() > 1) {
+        for (at, ((short, name), row)) in alike.iter().enumerate() {
+            let neighbours = [at.wrapping_sub(1), at + 1].into_iter().filter_map(|at| alike.get(at));
+            let shared = |other: &str| name.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+            let fork = neighbours.map(|other| shared(other.0.1)).max().unwrap_or(0);
+            let head: String = short.chars().take(width * 3 / 5 - 3).collect();
+            let tail: String = name.chars().skip(fork.saturating_sub(6)).collect();
+            shown[*row] = shortened(&format!("{head}...{tail}"), width);
+        }
+    }
+    shown
+}
+
 /// Such as `assemble (solver.c:88)`, with whichever parts are known.
 pub fn location(function: Option<&str>, file: Option<&str>, line: Option<i32>) -> Option<String> {
     let file = file.map(|path| path.rsplit('/').next().unwrap_or(path));
@@ -184,6 +203,14 @@ mod tests {
         assert_eq!(named_ranks(&[0, 1, 2, 3, 7]), "ranks 0-3,7");
         let even: Vec<i32> = (0..2000).step_by(2).collect();
         assert_eq!(ranks(&even), "0,2,4,6,8,10,12,14,16,18,20,22,... (1,000 in all)");
+    }
+
+    #[test]
+    fn instances_of_one_template_are_told_apart() {
+        let names =
+            ["void mul<(kind)13, 1>(float*)", "add(int)", "void mul<(kind)12, 1>(float*)"].map(String::from);
+        let shown = distinct_names(names.iter(), 24);
+        assert_eq!(shown, ["mul...kind)13, 1>(flo...", "add", "mul...kind)12, 1>(flo..."]);
     }
 
     #[test]

@@ -44,6 +44,8 @@ pub struct Manifest {
     pub ranks: Option<u32>,
     /// The value of `--ranks`.
     pub recorded_ranks: Option<String>,
+    /// The options that left events out, such as `--totals-only`.
+    pub thinned_by: Option<String>,
 }
 
 impl Manifest {
@@ -61,6 +63,7 @@ impl Manifest {
             job: job_id(&process_vars),
             ranks: None,
             recorded_ranks: None,
+            thinned_by: None,
         })
     }
 }

@@ -89,6 +89,13 @@ pub fn note_missing_ranks(manifest: &Manifest, writer: &mut Writer) -> Result<()
             format!("Only ranks {ranks} were recorded (--ranks); the figures leave out the others.");
         writer.diagnose(Severity::Info, "ranks_selected", None, None, &message)?;
     }
+    if let Some(options) = &manifest.thinned_by {
+        let message = format!(
+            "Events were left out on request ({options}). Efficiency and each function's time cover the whole \
+             run; waits, call sites and their costs cover only the events that were kept."
+        );
+        writer.diagnose(Severity::Info, "events_selected", None, None, &message)?;
+    }
     if writer.next_id::<Rank>() == 0 {
         writer.diagnose(Severity::Error, "rank_missing", None, None, "Nothing arrived from any rank.")?;
     }

@@ -88,10 +88,10 @@ fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Findi
         format!("{} of all ranks' time goes to {doing}, most of all in {}.", percent(share), finding.place);
     let (calls, moved) = traffic(case, |place| loss.0.contains_key(&place));
     let facts = &mut finding.evidence.facts;
-    facts.push(format!(
-        "That call takes {} over all ranks, not counting any wait for a late rank.",
-        duration(place_ns)
-    ));
+    facts.push(match (case.frame.members.len(), duration(place_ns)) {
+        (1, time) => format!("That call takes {time}, including any wait for ranks that were not recorded."),
+        (_, time) => format!("That call takes {time} over all ranks, not counting any wait for a late rank."),
+    });
     if calls > 0 {
         let rate = bytes((moved as f64 * 1e9 / cost_ns as f64) as i64);
         facts.push(format!(

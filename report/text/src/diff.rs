@@ -3,7 +3,7 @@
 use crate::page::{Page, figure};
 use analysis::Efficiency;
 use analysis::diff::{Change, Diff};
-use analysis::units::{count, duration, short_name};
+use analysis::units::{count, distinct_names, duration};
 
 const TOP: usize = 5;
 
@@ -18,7 +18,7 @@ pub fn diff(diff: &Diff) -> String {
     };
     let mut rows = vec![
         vec!["ranks".into(), count(before.ranks as i64), count(after.ranks as i64), String::new()],
-        row("", &elapsed),
+        row(&elapsed.name, &elapsed),
     ];
     rows.extend(efficiency("parallel efficiency", |all| all.parallel));
     rows.extend(efficiency("  load balance", |all| all.load_balance));
@@ -28,7 +28,9 @@ pub fn diff(diff: &Diff) -> String {
         [("time a rank", &diff.times), ("MPI calls", &diff.calls), ("kernels", &diff.kernels)]
     {
         let changes = changes.iter().filter(|change| change.before_ns != 0 || change.after_ns != 0);
-        let changes: Vec<_> = changes.take(TOP).map(|change| row("  ", change)).collect();
+        let names = distinct_names(changes.clone().take(TOP).map(|change| &change.name), 50);
+        let changes: Vec<_> =
+            names.iter().zip(changes).map(|(name, change)| row(&format!("  {name}"), change)).collect();
         rows.extend(changes.first().map(|_| [title, "", "", ""].map(String::from).into()));
         rows.extend(changes);
     }
@@ -51,15 +53,10 @@ pub fn diff(diff: &Diff) -> String {
     page.finish()
 }
 
-fn row(indent: &str, change: &Change) -> Vec<String> {
+fn row(name: &str, change: &Change) -> Vec<String> {
     let growth = match change.before_ns {
         0 => "new".into(),
         before_ns => format!("{:+.1} %", 100.0 * (change.after_ns as f64 / before_ns as f64 - 1.0)),
     };
-    vec![
-        format!("{indent}{}", short_name(&change.name)),
-        duration(change.before_ns),
-        duration(change.after_ns),
-        growth,
-    ]
+    vec![name.into(), duration(change.before_ns), duration(change.after_ns), growth]
 }

@@ -2,7 +2,7 @@
 
 use crate::Detail;
 use crate::page::{Page, figure};
-use analysis::units::{count, counted, duration, hosts, named_ranks, percent, short_name, shortened};
+use analysis::units::{count, counted, distinct_names, duration, hosts, named_ranks, percent, shortened};
 use analysis::{Analysis, CallTimes, Diagnostic, Spread};
 use std::cmp::Reverse;
 
@@ -80,6 +80,7 @@ pub(crate) fn ranks(page: &mut Page, analysis: &Analysis, detail: Detail) {
     let mut ranks = Vec::from_iter(&analysis.ranks);
     ranks.sort_by_key(|times| (times.mpi_ns.is_none(), Reverse(times.useful_ns)));
     let has_gpu_waits = ranks.iter().any(|times| times.gpu_wait_ns > 0);
+    let (is_split, has_blame) = (analysis.waits_are_known(), ranks.iter().any(|times| times.caused_ns > 0));
     let title =
         if ranks.len() > detail.rows(4) { "Busiest ranks, and idlest" } else { "Ranks, busiest first" };
     let rows = ends(ranks, detail.rows(4)).map(|times| {
@@ -89,13 +90,18 @@ pub(crate) fn ranks(page: &mut Page, analysis: &Analysis, detail: Detail) {
             shortened(&times.host, 24),
             duration(times.compute_ns),
             if has_gpu_waits { duration(times.gpu_wait_ns) } else { String::new() },
-            in_mpi(times.wait_ns),
-            in_mpi(times.transfer_ns),
-            in_mpi(times.caused_ns),
+            if is_split { String::new() } else { in_mpi(times.mpi_ns.unwrap_or(0)) },
+            if is_split { in_mpi(times.wait_ns) } else { String::new() },
+            if is_split { in_mpi(times.transfer_ns) } else { String::new() },
+            if is_split || has_blame { in_mpi(times.caused_ns) } else { String::new() },
         ]
     });
     page.gap();
-    page.table(&[title, "host", "compute", "GPU wait", "MPI wait", "transfer", "wait caused"], 2, rows);
+    page.table(
+        &[title, "host", "compute", "GPU wait", "in MPI", "MPI wait", "transfer", "wait caused"],
+        2,
+        rows,
+    );
     if analysis.hosts.len() > 1 {
         let mut hosts = Vec::from_iter(&analysis.hosts);
         hosts.sort_by_key(|times| Reverse(times.useful_ns));
@@ -146,8 +152,10 @@ pub(crate) fn gpu(page: &mut Page, analysis: &Analysis, detail: Detail) {
         [format!("  {}", times.rank)].into_iter().chain(spent.map(duration)).collect()
     });
     page.table(&["GPU of rank", "busy", "compute", "exposed comm", "exposed copy", "idle"], 1, rows);
-    let kernels = gpu.kernels.iter().take(detail.rows(3));
-    let rows = kernels.map(|kernel| spread_row(&short_name(&kernel.name), kernel.calls, &kernel.time));
+    let names =
+        distinct_names(gpu.kernels.iter().map(|kernel| &kernel.name).take(detail.rows(3)), NAME_WIDTH);
+    let rows =
+        names.iter().zip(&gpu.kernels).map(|(name, kernel)| spread_row(name, kernel.calls, &kernel.time));
     page.table(&["Kernel time a rank", "launches", "min", "mean", "max", "on rank"], 1, rows);
 }
 
@@ -175,7 +183,8 @@ pub(crate) fn notes(page: &mut Page, analysis: &Analysis, detail: Detail) {
         analysis.diagnostics.iter().filter(|diagnostic| no_gpu.is_none() || diagnostic.code != "no_gpu");
     let mut notes = Vec::from_iter(notes);
     if detail == Detail::Screen {
-        notes.dedup_by_key(|diagnostic| &diagnostic.code);
+        let alike = notes.chunk_by(|a, b| a.code == b.code);
+        notes = alike.flat_map(|notes| notes.iter().take(3).copied()).collect();
     }
     notes.into_iter().for_each(|diagnostic| page.line(&note(diagnostic)));
     no_gpu.iter().for_each(|line| page.line(line));

@@ -35,6 +35,10 @@ fn totals_only_keeps_exact_totals_and_no_events() {
     scratch.rocprof_dist(&["-o", "run", "--totals-only", "--", &job(Mpi::Mpich), "40"]).succeed();
     let run = scratch.run("run");
     assert_eq!(run.rows(&format!("SELECT ({TOTAL}), count(*) FROM mpi_calls")), json!([[40, 0]]));
+    // Totals cannot tell waiting from transfer.
+    let report = run.command("report", &[]).succeed().stdout;
+    assert!(report.contains("in MPI") && !report.contains("MPI wait"), "{report}");
+    assert!(report.contains("left out on request (--totals-only)"), "{report}");
 }
 
 #[test]

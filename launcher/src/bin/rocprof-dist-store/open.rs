@@ -27,7 +27,8 @@ pub fn folder(run: &Path) -> Result<Option<RunDir>> {
     if !run.exists() && parent.profile() == run && parent.manifest_file().exists() {
         return Ok(Some(parent));
     }
-    let found = run.metadata().with_context(|| format!("cannot open the run {}", run.display()))?;
+    let found =
+        run.metadata().with_context(|| format!("cannot open the run {}; check its path", run.display()))?;
     if !found.is_dir() {
         return Ok(None);
     }

@@ -35,6 +35,10 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
     let hosts = analysis.ranks.iter().filter(|rank| rank.mpi_ns.is_some());
     let hosts: Vec<Split> =
         hosts.map(|r| (r.rank, [r.compute_ns, r.gpu_wait_ns, r.wait_ns, r.transfer_ns])).collect();
+    let mut host_parts = HOST_PARTS;
+    if !analysis.waits_are_known() {
+        host_parts[3].1 = "in MPI, waiting or transferring";
+    }
     let gpus = analysis.gpu.iter().flat_map(|gpu| &gpu.ranks);
     let gpus: Vec<Split> =
         gpus.map(|g| (g.rank, [g.compute_ns, g.exposed_copy_ns, g.exposed_comm_ns, g.idle_ns])).collect();
@@ -45,7 +49,7 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
     Ok(Some(html! {
         @if !hosts.is_empty() {
             p.note { "The rank with the least waiting sets the pace for the others." }
-            (stacked(context, &hosts, HOST_PARTS)?)
+            (stacked(context, &hosts, host_parts)?)
         }
         @if !gpus.is_empty() {
             h3 { "On each rank's GPU" }

@@ -18,11 +18,12 @@ struct Row {
 
 pub fn kernels(context: &Context) -> Result<Option<Markup>> {
     let kernels = context.analysis.gpu.iter().flat_map(|gpu| &gpu.kernels);
+    let names = units::distinct_names(kernels.clone().map(|k| &k.name), 60);
     Ok(table(
         context,
         "Kernel",
-        kernels.map(|k| Row {
-            name: units::short_name(&k.name),
+        kernels.zip(names).map(|(k, name)| Row {
+            name,
             full_name: k.name.clone(),
             count: k.calls,
             time: k.time,

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use analysis::units::{counted, duration, named_ranks, printable, short_name, shortened};
+use analysis::units::{counted, distinct_names, duration, named_ranks, printable, shortened};
 use anyhow::Result;
 use export::spreadsheet::text;
 use metrics::{Analysis, Kernel, Limit, Profile, Roofline, Spread};
@@ -80,12 +80,13 @@ fn top_kernels(out: &mut dyn Write, analysis: &Analysis) -> Result<()> {
         title += &format!("; the first {} follow (see --top)", kernels.len());
     }
     line(out, &title)?;
+    let names = distinct_names(kernels.iter().map(|kernel| &kernel.name), 60);
     let row = |(place, kernel): (usize, &Kernel)| {
         let [range, outliers] = spread(kernel.time_spread.as_ref(), time);
         let limit = kernel.profiles.first().and_then(|profile| profile.roofline.limit.as_ref());
         let limit = limit.map(|limit| if limit.far_below { "latency?" } else { limit.resource });
         let (total, count) = (time(kernel.total_ns.map(|ns| ns as f64)), kernel.dispatches.to_string());
-        let (name, limit) = (short_name(&kernel.name), limit.unwrap_or_default().into());
+        let (name, limit) = (names[place - 1].clone(), limit.unwrap_or_default().into());
         vec![
             place.to_string(),
             name,

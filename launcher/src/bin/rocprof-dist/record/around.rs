@@ -26,7 +26,7 @@ pub fn run(args: &Args, line: &LaunchLine) -> Result<Infallible> {
 
     let key = LaunchKey::fresh(&process_vars)?.named(args.run_id.as_deref());
     let mut manifest = Manifest::new(&key, super::texts(&args.command))?;
-    manifest.recorded_ranks = args.ranks.as_ref().map(ToString::to_string);
+    super::note_selection(args, &mut manifest);
     let wanted = super::wanted_folder(args, &key);
     let is_new = !wanted.exists();
     job::ensure_writable(&wanted)?;

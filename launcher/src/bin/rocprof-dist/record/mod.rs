@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use job::{LaunchKey, Locator, RunDir, Target};
+use job::{LaunchKey, Locator, Manifest, RunDir, Target};
 use rocprof_dist::cli::record::Args;
 use rocprof_dist::launch_line::LaunchLine;
 
@@ -45,6 +45,18 @@ fn separate_aggregator(args: &Args) -> Result<Option<Locator>> {
     let (Some(address), Some(token_file)) = (&args.aggregator, &args.token_file) else { return Ok(None) };
     let target = Target { addresses: vec![address.clone()], token: job::read_token(token_file)? };
     Ok(Some(Locator::fixed(target, RunDir::of_token_file(token_file))))
+}
+
+/// Lets the report say what was left out on request.
+fn note_selection(args: &Args, manifest: &mut Manifest) {
+    manifest.recorded_ranks = args.ranks.as_ref().map(ToString::to_string);
+    let options = [
+        ("--totals-only", args.totals_only),
+        ("--delay", args.delay.is_some()),
+        ("--duration", args.duration.is_some()),
+    ];
+    let given: Vec<_> = options.into_iter().filter_map(|(name, is_given)| is_given.then_some(name)).collect();
+    manifest.thinned_by = (!given.is_empty()).then(|| given.join(", "));
 }
 
 fn texts(words: &[OsString]) -> Vec<String> {

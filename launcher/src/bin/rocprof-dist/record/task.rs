@@ -117,7 +117,7 @@ fn role(args: &Args, identity: &Identity) -> Result<(String, Role)> {
     let mut manifest = Manifest::new(&key, super::texts(&args.command))?;
     manifest.job = job_and_step(identity);
     manifest.ranks = identity.size;
-    manifest.recorded_ranks = args.ranks.as_ref().map(ToString::to_string);
+    super::note_selection(args, &mut manifest);
     Ok((name, Role::Claims { wanted, is_new, manifest: manifest.into() }))
 }
 
