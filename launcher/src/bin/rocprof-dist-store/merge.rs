@@ -18,8 +18,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return open::store(&args.run).map(|_| ExitCode::SUCCESS);
     };
     if args.summary {
-        merge(&run, None)?;
-        crate::report::summarise(&args.run)?;
+        crate::report::summarise(&args.run, merge(&run, None)?)?;
     } else {
         take_part(&run, &Identity::from_vars(&job::process_vars))?;
     }
@@ -47,7 +46,7 @@ fn take_part(run: &RunDir, task: &Identity) -> Result<()> {
         return Ok(());
     }
     if count == 1 {
-        return merge(run, None);
+        return merge(run, None).map(drop);
     }
     let part_file = |index: u32| run.recording().join(format!("part-{index}-of-{count}.duckdb"));
     if !part_file(task.rank).exists() {
@@ -56,13 +55,14 @@ fn take_part(run: &RunDir, task: &Identity) -> Result<()> {
         writer.finish()?;
     }
     let parts: Vec<PathBuf> = (0..count).map(part_file).collect();
-    if parts.iter().all(|part| part.exists()) { merge(run, Some(&parts)) } else { Ok(()) }
+    if parts.iter().all(|part| part.exists()) { merge(run, Some(&parts)).map(drop) } else { Ok(()) }
 }
 
-fn merge(run: &RunDir, parts: Option<&[PathBuf]>) -> Result<()> {
+/// Returns the run's analysis, if it had to make one.
+fn merge(run: &RunDir, parts: Option<&[PathBuf]>) -> Result<Option<analysis::Analysis>> {
     let _turn = wait_for_turn(run)?;
     if run.profile().exists() {
-        return Ok(());
+        return Ok(None);
     }
     build::store(&run.profile(), |writer, progress| {
         let progress = |done, total| progress.set(done, total);
@@ -74,8 +74,7 @@ fn merge(run: &RunDir, parts: Option<&[PathBuf]>) -> Result<()> {
     if let Err(error) = run.remove_recording() {
         say(&format!("merged, but cannot remove {}: {error}", run.recording().display()));
     }
-    crate::report::add_page(run);
-    Ok(())
+    Ok(crate::report::add_page(run))
 }
 
 /// The lock goes with its process, so a killed merge leaves none behind.

@@ -39,19 +39,23 @@ pub fn scope(args: &Scope) -> Result<analysis::Scope> {
 }
 
 /// Puts `report.html` beside a new store. The run is whole without it, so a failure is only mentioned.
-pub fn add_page(run: &RunDir) {
+/// Returns the analysis that the page shows.
+pub fn add_page(run: &RunDir) -> Option<analysis::Analysis> {
     let written = Store::open(&run.profile()).and_then(|store| {
-        let page = report_web::standalone(&store, &analysis::report(&store, &analysis::Scope::default())?)?;
-        output::write(Some(&run.report_html()), |out| Ok(out.write_all(page.as_bytes())?))
+        let analysis = analysis::report(&store, &analysis::Scope::default())?;
+        let page = report_web::standalone(&store, &analysis)?;
+        output::write(Some(&run.report_html()), |out| Ok(out.write_all(page.as_bytes())?))?;
+        Ok(analysis)
     });
-    if let Err(error) = written {
-        say(&format!("there is no report.html: {error:#}"));
-    }
+    written.inspect_err(|error| say(&format!("there is no report.html: {error:#}"))).ok()
 }
 
 /// Says in a few lines on stderr what a run shows.
-pub fn summarise(run: &Path) -> Result<()> {
-    let analysis = analysis::report(&open::store(run)?, &analysis::Scope::default())?;
+pub fn summarise(run: &Path, known: Option<analysis::Analysis>) -> Result<()> {
+    let analysis = match known {
+        Some(analysis) => analysis,
+        None => analysis::report(&open::store(run)?, &analysis::Scope::default())?,
+    };
     report_text::summary(&analysis).iter().for_each(|line| say(line));
     say(&format!("for more: rocprof-dist report {}", shell_words::quote(&run.to_string_lossy())));
     Ok(())
