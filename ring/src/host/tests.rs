@@ -106,6 +106,15 @@ fn a_lossless_thread_does_not_wait_for_chunks_that_idle_threads_hold() {
     assert_eq!(Totals::decode(kept.last(core::BLOB_TOTALS)).dropped, 1000);
 }
 
+/// A sparse file could raise SIGBUS in the application, and a named one would outlive SIGKILL.
+#[test]
+fn the_memory_is_all_allocated_and_has_no_name() {
+    use std::os::unix::fs::MetadataExt;
+    let file = small(false).0._file.metadata().unwrap();
+    assert_eq!((file.len(), file.nlink()), (256 << 10, 0));
+    assert!(file.blocks() * 512 >= file.len());
+}
+
 #[test]
 fn the_state_holds_totals_and_the_call_in_progress_on_the_boot_clock() {
     let (mut host, memory) = small(false);

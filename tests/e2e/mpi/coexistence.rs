@@ -76,6 +76,13 @@ fn calls_through_dlsym_are_reported_as_missed() {
 }
 
 #[test]
+fn the_probe_handles_no_signal_and_starts_no_thread() {
+    let (scratch, status) = (Scratch::new(), ["-E", "^(SigCgt|Threads)", "/proc/self/status"]);
+    let alone = scratch.command("grep").args(status).succeed().stdout;
+    assert_eq!(scratch.rocprof_dist(&["-o", "run", "--", "grep"]).args(status).succeed().stdout, alone);
+}
+
+#[test]
 fn forked_children_and_helpers_leave_the_rank_alone() {
     let scratch = Scratch::new();
     record(&scratch, Mpi::OpenMpi, 1, &[], workload(Mpi::OpenMpi, "habits.c")).arg("forks").succeed();

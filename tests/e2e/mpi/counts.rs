@@ -1,7 +1,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use support::{Launch, Mpi, Scratch, compile, python, repo, rocprof_dist};
+use support::{Cluster, Launch, Mpi, Scratch, compile, python, repo, rocprof_dist};
 
 use super::{matches, record, ring_totals, totals, workload};
 
@@ -56,7 +56,9 @@ fn check_everything(scratch: &Scratch, has_mpi_4: bool) {
 fn every_kind_of_call_has_its_exact_count_and_bytes() {
     for mpi in Mpi::BOTH {
         let scratch = Scratch::new();
-        record(&scratch, mpi, 3, &[], workload(mpi, "everything.c")).succeed();
+        record(&scratch, mpi, 3, &[], workload(mpi, "everything.c"))
+            .env("LD_PRELOAD", Cluster::mpich_shim())
+            .succeed();
         check_everything(&scratch, mpi == Mpi::Mpich);
     }
 }

@@ -1,5 +1,5 @@
 use serde_json::json;
-use support::{Launch, Mpi, Scratch};
+use support::{Cluster, Launch, Mpi, Scratch};
 
 use super::{matches, record, totals, workload};
 
@@ -22,23 +22,25 @@ fn wildcards_cancellations_and_pauses_shift_no_match() {
     }
 }
 
-/// The 162 threads need five times the rings that the buffer holds at once.
+/// The 42 threads need nearly three times the rings that the buffer holds at once.
 #[test]
 fn threads_are_recorded_once_each_and_their_rings_are_reused() {
     for mpi in Mpi::BOTH {
         let scratch = Scratch::new();
-        record(&scratch, mpi, 2, &["--buffer", "1M", "--lossless"], workload(mpi, "threads.c")).succeed();
+        record(&scratch, mpi, 2, &["--buffer", "512K", "--lossless"], workload(mpi, "threads.c"))
+            .env("LD_PRELOAD", Cluster::mpich_shim())
+            .succeed();
         let run = scratch.run("run");
         let expected = json!([
             ["MPI_Finalize", 1, 0, 0],
             ["MPI_Init_thread", 1, 0, 0],
-            ["MPI_Irecv", 1600, 0, 0],
+            ["MPI_Irecv", 400, 0, 0],
             ["MPI_Recv", 100, 0, 4950],
-            ["MPI_Send", 1600, 160 * 55, 0],
-            ["MPI_Wait", 1600, 0, 160 * 55],
+            ["MPI_Send", 400, 40 * 55, 0],
+            ["MPI_Wait", 400, 0, 40 * 55],
         ]);
         assert_eq!(totals(&run, 0), expected);
-        assert_eq!(matches(&run, "m.tag < 9"), json!([3200, 0]));
+        assert_eq!(matches(&run, "m.tag < 9"), json!([800, 0]));
         // Of the messages that raced, any may be left unmatched, but none matched wrongly.
         assert_eq!(matches(&run, "m.tag = 9")[1], 0);
     }

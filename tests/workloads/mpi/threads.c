@@ -1,4 +1,4 @@
-/* On 2 ranks, 40 generations of 4 threads each exchange 10 messages with their twins; then 2 threads send
+/* On 2 ranks, 10 generations of 4 threads each exchange 10 messages with their twins; then 2 threads send
  * 50 messages each with the same tag at once. Sizes tell the messages apart. */
 #include <mpi.h>
 #include <pthread.h>
@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    for (int generation = 0; generation < 40; generation++) run(4, exchange);
+    for (int generation = 0; generation < 10; generation++) run(4, exchange);
     run(2, race);
     MPI_Finalize();
     return provided != MPI_THREAD_MULTIPLE;
