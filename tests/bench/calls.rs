@@ -2,7 +2,7 @@
 
 use support::{Launch, Mpi, Scratch, Table, Target, median, rocprof_dist};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 const BURST: i64 = 1_000_000;
 
 pub fn run(table: &mut Table) {
