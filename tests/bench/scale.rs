@@ -105,7 +105,8 @@ fn measure(table: &mut Table, agents: u32) -> (f64, f64) {
     let mut row = |measure, value, unit, target| {
         table.row(&format!("aggregator, {agents} agents: {measure}"), value, unit, target);
     };
-    row("batches", batches / seconds, "1/s", Target::None);
+    // Within 5 % of what is offered, and soon enough for the half second from a call to the journal.
+    row("batches", batches / seconds, "1/s", Target::AtLeast(f64::from(agents * 19 / 10)));
     row("data", batches * batch_bytes as f64 / 1e6 / seconds, "MB/s", Target::None);
     row("CPU", cores, "cores", Target::AtMost(1.0));
     row("peak memory", megabytes, "MB", Target::AtMost(1000.0));
@@ -113,7 +114,7 @@ fn measure(table: &mut Table, agents: u32) -> (f64, f64) {
         "wait for the journal, 99th percentile",
         waits[waits.len() * 99 / 100].as_secs_f64() * 1e3,
         "ms",
-        Target::None,
+        Target::AtMost(200.0),
     );
     row("events lost", batches * EVENTS_A_BATCH as f64 - stored as f64, "events", Target::AtMost(0.0));
     (cores, megabytes)
