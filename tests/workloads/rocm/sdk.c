@@ -48,8 +48,8 @@ static void finalize(void) {
     if (tool->finalize) tool->finalize(tool->data);
     is_finalized = true;
     if (is_forked) return;
-    printf("stand-in: records %lu callback_ns %lu rccl_calls %lu rccl_ns %lu configs %lu serialised %lu\n",
-           statistics.records, statistics.callback_ns, statistics.rccl_calls, statistics.rccl_ns, statistics.configs,
+    printf("stand-in: records %lu callback_ns %lu main_thread_ns %lu configs %lu serialised %lu\n",
+           statistics.records, statistics.callback_ns, now_ns(CLOCK_THREAD_CPUTIME_ID), statistics.configs,
            statistics.serialised);
 }
 

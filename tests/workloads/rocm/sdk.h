@@ -60,7 +60,7 @@ PRIVATE extern bool is_locked, is_finalized, is_forked;
 
 /* What the SDK prints when it finalises. */
 PRIVATE extern struct statistics {
-    uint64_t records, callback_ns, rccl_calls, rccl_ns, configs, serialised;
+    uint64_t records, callback_ns, configs, serialised;
 } statistics;
 
 PRIVATE _Noreturn void die(const char *why);

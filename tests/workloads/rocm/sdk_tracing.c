@@ -26,11 +26,7 @@ static void call_back(int kind, int operation, int phase, void *payload, uint64_
 
 static void call_back_around(struct call *call, int phase) {
     if (call->domain == HIP || call->domain == HSA) return;
-    uint64_t before = now_ns(CLOCK_BOOTTIME);
     call_back(call->domain, call->operation, phase, call->payload, &call->user_data);
-    if (call->domain != RCCL) return;
-    statistics.rccl_ns += now_ns(CLOCK_BOOTTIME) - before;
-    statistics.rccl_calls += phase == EXIT;
 }
 
 static void add(int kind, const void *record) {
