@@ -8,13 +8,19 @@ use anyhow::Result;
 use schemas::{Severity, Store, Writer, rows};
 use std::collections::BTreeMap;
 
+/// From here on the trace takes over a gigabyte.
+const MANY_NODES: usize = 45_000_000;
+
 /// Adds messages, collectives, waits, GPU time, the critical path, and the whole run's analysis.
 pub fn derive(writer: &mut Writer) -> Result<()> {
     let store = writer.reader()?;
     let scope = Scope::default();
     let cover = Cover::load(&store, &scope)?;
     let mut trace = Trace::load(&store, &cover)?;
-    let matching = matching::link(&store, &mut trace, Some(writer))?;
+    if trace.node_count() > MANY_NODES {
+store.cache_less();
+}
+let matching = matching::link(&store, &mut trace, Some(writer))?;
     add_waits(&trace, writer)?;
     let analysis = study::study(&store, &trace, matching, &scope, &cover, Some(writer))?;
     for times in analysis.gpu.iter().flat_map(|gpu| &gpu.ranks) {

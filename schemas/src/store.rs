@@ -77,6 +77,14 @@ impl Store {
         Ok(Self { database: Database::open(path, &settings)?, path: path.to_owned() })
     }
 
+    /// Has DuckDB cache less, for a caller that needs the memory itself. A limit that the user set stays.
+    pub fn cache_less(&self) {
+        if std::env::var_os("ROCPROF_DIST_DUCKDB_MEMORY").is_none() {
+            // It fails if DuckDB needs more just now, and the limit then stays as it was.
+            let _ = self.execute("SET memory_limit = '700MB'");
+        }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

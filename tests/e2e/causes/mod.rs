@@ -23,10 +23,14 @@ fn urgent(scratch: &Scratch, command: &Command) -> Command {
 /// Records to `run`; the program and its arguments follow.
 fn recording(scratch: &Scratch, ranks: usize) -> Command {
     let mut command = scratch.rocprof_dist(&["-o", "run", "--lossless", "--", &Mpi::OpenMpi.mpirun()]);
-    // A rank that yields while it waits hands its core to the machine's other work.
+    // A rank that yields while it waits hands its core to the machine's other work, and two that
+    // spin unbound can end up on one core.
     if ranks <= std::thread::available_parallelism().unwrap().get() {
         command.env("OMPI_MCA_mpi_yield_when_idle", "0");
-    }
-    command.args(["--bind-to", "none", "-n", &ranks.to_string()]);
+command.args(["--use-hwthread-cpus", "--bind-to", "hwthread"]);
+} else {
+command.args(["--bind-to", "none"]);
+}
+command.args(["-n", &ranks.to_string()]);
     command
 }
