@@ -18,9 +18,9 @@ pub fn derive(writer: &mut Writer) -> Result<()> {
     let cover = Cover::load(&store, &scope)?;
     let mut trace = Trace::load(&store, &cover)?;
     if trace.node_count() > MANY_NODES {
-store.cache_less();
-}
-let matching = matching::link(&store, &mut trace, Some(writer))?;
+        store.cache_less();
+    }
+    let matching = matching::link(&store, &mut trace, Some(writer))?;
     add_waits(&trace, writer)?;
     let analysis = study::study(&store, &trace, matching, &scope, &cover, Some(writer))?;
     for times in analysis.gpu.iter().flat_map(|gpu| &gpu.ranks) {

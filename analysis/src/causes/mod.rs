@@ -68,10 +68,15 @@ pub(crate) fn findings(store: &Store, case: &Case, charges: &charge::Charges) ->
                 == (&finding.function, &finding.kernel, &finding.region);
             let is_of_the_rank = matches!(known.cause, Cause::CpuContention | Cause::GpuThrottled);
             match *index < worldwide {
-    // All the time inside calls is one problem, unless it is I/O.
-    true => suspect.is_inside_calls() && (known.cause == Cause::Io) == (finding.cause == Cause::Io),
-    false => (known.cause, &known.ranks) == (finding.cause, &finding.ranks) && (is_same_code || is_of_the_rank),
-}
+                // All the time inside calls is one problem, unless it is I/O.
+                true => {
+                    suspect.is_inside_calls() && (known.cause == Cause::Io) == (finding.cause == Cause::Io)
+                }
+                false => {
+                    (known.cause, &known.ranks) == (finding.cause, &finding.ranks)
+                        && (is_same_code || is_of_the_rank)
+                }
+            }
         };
         match findings.iter_mut().enumerate().find(is_same) {
             Some((index, known)) => {

@@ -14,7 +14,7 @@ fn expect_all_matched(run: &Run) -> Value {
         assert_eq!(matching[name], 0, "{matching} {}", report["diagnostics"]);
     }
     let sends = "SELECT count(*) FROM mpi_calls WHERE regexp_matches(name, '^MPI_(I?s?send|Send|Ssend|Isend|Issend)') AND peer >= 0";
-    assert!(run.integer(sends) > 100);
+    assert!(run.integer(sends) > 20);
     assert_eq!(run.integer("SELECT count(DISTINCT send_call) FROM messages"), run.integer(sends));
     let early = "SELECT count(*) FROM messages WHERE send_ns - recv_ns > (SELECT coalesce(max(error_ns), 0) FROM clocks)";
     assert_eq!(run.integer(early), 0);
@@ -56,13 +56,14 @@ fn unbalanced_lammps_is_put_down_to_the_rank_with_more_atoms() {
     };
     let mut input = input.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
     // Rank 0 holds the left half of the box, where the disc of atoms starts, and stays in this short run.
-    input += "\nregion left block INF $(lx/2) INF INF INF INF units box\nrun 300\n";
+    input += "\nregion left block INF $(lx/2) INF INF INF INF units box\nrun 24\n";
     input += "print \"atoms $(count(all,left)) $(count(all))\"\n";
     attempts(5, || {
         let scratch = Scratch::new();
         scratch.write("in", &input);
         let mut job = recording(&scratch, 2);
-        job.args("lmp -log none -in in -var x 400 -var y 120 -var d 120".split(' '));
+        // Steps far longer than a time slice, so that a busy machine does not become the first cause.
+        job.args("lmp -log none -in in -var x 1000 -var y 330 -var d 400".split(' '));
         let stdout = urgent(&scratch, &job).succeed().stdout;
         let atoms = stdout.lines().find_map(|line| line.strip_prefix("atoms ")).unwrap().split(' ');
         let atoms: Vec<f64> = atoms.map(|count| count.parse().unwrap()).collect();

@@ -27,10 +27,10 @@ fn recording(scratch: &Scratch, ranks: usize) -> Command {
     // spin unbound can end up on one core.
     if ranks <= std::thread::available_parallelism().unwrap().get() {
         command.env("OMPI_MCA_mpi_yield_when_idle", "0");
-command.args(["--use-hwthread-cpus", "--bind-to", "hwthread"]);
-} else {
-command.args(["--bind-to", "none"]);
-}
-command.args(["-n", &ranks.to_string()]);
+        command.args(["--use-hwthread-cpus", "--bind-to", "hwthread"]);
+    } else {
+        command.args(["--bind-to", "none"]);
+    }
+    command.args(["-n", &ranks.to_string()]);
     command
 }
