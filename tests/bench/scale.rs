@@ -148,9 +148,9 @@ impl Player {
         let acknowledged = Instant::now();
         if ack.probe_clock {
             let (address, token, domain) = self.path.clone();
-            // The aggregator may have ended by the time of a last probe.
+            // As in an agent, the batches do not wait for it.
             let probe = move || proto::clock_probe::be_measured(address, &token, &domain).is_ok();
-            tokio::task::spawn_blocking(probe).await.unwrap();
+            tokio::task::spawn_blocking(probe);
         }
         acknowledged
     }

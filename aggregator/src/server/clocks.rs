@@ -43,8 +43,8 @@ impl Turns {
         };
         let wait = match (is_leaving, turn.is_measured) {
             (true, false) => Duration::ZERO,
-            (true, true) | (false, false) => FIRST_INTERVAL,
-            (false, true) => turn.interval,
+            (true, true) => FIRST_INTERVAL,
+            (false, _) => turn.interval,
         };
         let is_due = turn.asked.elapsed() >= wait;
         if is_due {

@@ -1,5 +1,6 @@
 //! Keeps a stream to the aggregator, and sends again whatever has not been acknowledged.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,6 +69,15 @@ impl Link {
         })
     }
 
+    /// A busy aggregator may keep a round waiting, which must not hold up the batches. Only at the end
+    /// does it come first, or a short-lived agent could leave unmeasured.
+    fn be_measured(&self, address: SocketAddr, token: &str) {
+        let (token, domain) = (token.to_owned(), self.facts.clock_domain.clone());
+        let round = move || drop(clock_probe::be_measured(address, &token, &domain));
+        let is_closed = self.outbox.lock().is_closed;
+        if is_closed { round() } else { drop(host::spawn("clock", round)) }
+    }
+
     async fn stream(&self, Connection { mut client, address }: Connection, token: &str) -> Option<()> {
         let (uploads, body) = mpsc::channel(IN_FLIGHT);
         uploads.try_send(Upload { agent: Some(self.facts.clone()), ..Upload::default() }).ok()?;
@@ -88,9 +98,8 @@ impl Link {
                 biased;
                 ack = acks.message() => {
                     let ack = ack.ok()??;
-                    // Before the batch counts as delivered, or the agent could end unmeasured.
                     if ack.probe_clock {
-                        let _ = clock_probe::be_measured(address, token, &self.facts.clock_domain);
+                        self.be_measured(address, token);
                     }
                     self.outbox.acknowledge(&ack);
                     (in_flight, deadline) = (in_flight.saturating_sub(1), Instant::now() + STALL);
