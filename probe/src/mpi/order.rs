@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use ring::mpi::{NO_ORDINAL, NONE};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A program that makes a new tag for each message must not grow by our doing (7 MB).
 const MOST_ENVELOPES: usize = 450_000;
@@ -29,6 +29,11 @@ impl Envelope {
     pub fn overlaps(self, other: Envelope) -> bool {
         let overlap = |a, b| a == b || a == NONE || b == NONE;
         overlap(self.peer, other.peer) && overlap(self.tag, other.tag)
+    }
+
+    /// Those that can take a message with this exact envelope.
+    fn wildcards(self) -> [Envelope; 3] {
+        [(NONE, self.tag), (self.peer, NONE), (NONE, NONE)].map(|(peer, tag)| Envelope { peer, tag })
     }
 }
 
@@ -56,6 +61,8 @@ impl Counters {
 
     /// The count is no longer known.
     pub fn doubt(&mut self, envelope: Envelope) {
+        // It may be the first of its kind that is in doubt.
+        self.next(envelope);
         self.0.entry(envelope).and_modify(|count| *count = NO_ORDINAL);
     }
 }
@@ -189,12 +196,12 @@ impl Receives {
 
     /// Numbers every held receive that nothing before it overlaps any more.
     fn release(&mut self) {
-        let (mut at, mut unvisited, mut before) = (0, self.held, Vec::<Envelope>::new());
+        let (mut at, mut unvisited, mut before) = (0, self.held, FxHashSet::<Envelope>::default());
         while unvisited > 0
             && let Some(&Queued { id, envelope, is_complete }) = self.queue.get(at)
         {
             unvisited -= usize::from(envelope.is_exact());
-            if envelope.is_exact() && !before.iter().any(|earlier| earlier.overlaps(envelope)) {
+            if envelope.is_exact() && !envelope.wildcards().iter().any(|wildcard| before.contains(wildcard)) {
                 self.queue.remove(at);
                 self.held -= 1;
                 let number = self.counters.next(envelope);
@@ -205,7 +212,7 @@ impl Receives {
                 }
             } else {
                 // Whatever holds an exact one back holds back every later one like it.
-                before.extend((!envelope.is_exact() && !before.contains(&envelope)).then_some(envelope));
+                before.extend((!envelope.is_exact()).then_some(envelope));
                 at += 1;
             }
         }
@@ -252,6 +259,13 @@ mod tests {
             assert_eq!(found, expected, "seed {seed}");
             assert!(receives.queue.is_empty() && receives.numbered.is_empty() && receives.holes.is_empty());
         }
+    }
+
+    #[test]
+    fn a_doubt_about_the_first_send_leaves_the_later_ones_unnumbered() {
+        let (mut sends, envelope) = (Counters::default(), Envelope { peer: 1, tag: 5 });
+        sends.doubt(envelope);
+        assert_eq!(sends.next(envelope), NO_ORDINAL);
     }
 
     #[test]
