@@ -4,6 +4,7 @@
 
 mod lifecycle;
 mod process;
+mod reentry;
 mod thread;
 
 use ring::Record;

@@ -12,6 +12,7 @@ use ring::memory::{Memory, Writer};
 use rustc_hash::FxHashMap;
 
 use super::lifecycle::{keeping_errno, memory};
+use super::reentry::Lock;
 use crate::{mpi, roctx};
 
 /// Past this many waiting lines (4 MB), defining more waits for the agent.
@@ -22,6 +23,8 @@ const MOST_STUCK_LINES: usize = 1 << 20;
 const MOST_REMEMBERED_BYTES: usize = 4 << 20;
 const MOST_IDLE_PAUSES: u64 = 1000;
 const LONGEST_STRING: usize = 1 << 20;
+/// The key of a string that could not be defined.
+const UNDEFINED: u32 = u32::MAX;
 const LONGEST_COMMAND: usize = 16 << 10;
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
 const ROOM_PATIENCE: Duration = Duration::from_secs(2);
@@ -172,7 +175,10 @@ impl Process {
 
     pub(super) fn intern(&self, text: &[u8]) -> u32 {
         let text = &text[..text.len().min(LONGEST_STRING)];
-        let mut strings = lock(&self.strings);
+        Lock::Strings.unless_held(|| self.key_of(text, &mut lock(&self.strings))).unwrap_or(UNDEFINED)
+    }
+
+    fn key_of(&self, text: &[u8], strings: &mut Strings) -> u32 {
         if let Some(&key) = strings.keys.get(text) {
             return key;
         }
@@ -190,27 +196,39 @@ impl Process {
 
     /// Definitions are never dropped: one that does not fit waits here until a later call.
     pub fn define(&self, kind: u16, key: u64, bytes: &[u8]) {
-        let mut definitions = lock(&self.definitions);
-        if definitions.is_stuck && definitions.waiting.len() > MOST_STUCK_LINES {
-            return;
-        }
-        definitions.waiting.extend(Writer::definition_lines(kind, key, bytes));
-        let patience = match &*definitions {
-            Definitions { is_exiting: true, .. } => EXIT_PATIENCE,
-            Definitions { waiting, .. } if waiting.len() > MOST_WAITING_LINES => ROOM_PATIENCE,
-            _ => Duration::ZERO,
-        };
-        self.flush(&mut definitions, patience);
+        self.with_definitions(|definitions| {
+            if definitions.is_stuck && definitions.waiting.len() > MOST_STUCK_LINES {
+                return;
+            }
+            definitions.waiting.extend(Writer::definition_lines(kind, key, bytes));
+            let patience = match &*definitions {
+                Definitions { is_exiting: true, .. } => EXIT_PATIENCE,
+                Definitions { waiting, .. } if waiting.len() > MOST_WAITING_LINES => ROOM_PATIENCE,
+                _ => Duration::ZERO,
+            };
+            self.flush(definitions, patience);
+        });
+    }
+
+    fn with_definitions<T>(&self, work: impl FnOnce(&mut Definitions) -> T) -> Option<T> {
+        Lock::Definitions.unless_held(|| work(&mut lock(&self.definitions)))
     }
 
     /// Passes on the definitions that had to wait, if there are any.
     #[inline(always)]
     pub(super) fn catch_up(&self) {
-        if self.is_behind.load(Relaxed)
-            && let Ok(mut definitions) = self.definitions.try_lock()
-        {
-            self.flush(&mut definitions, Duration::ZERO);
+        if self.is_behind.load(Relaxed) {
+            self.try_flush();
         }
+    }
+
+    #[cold]
+    fn try_flush(&self) {
+        Lock::Definitions.unless_held(|| {
+            if let Ok(mut definitions) = self.definitions.try_lock() {
+                self.flush(&mut definitions, Duration::ZERO);
+            }
+        });
     }
 
     /// A ring for a new thread. Ended threads' rings come back as soon as the agent has read them.
@@ -219,23 +237,21 @@ impl Process {
             self.touched.call_once(|| self.memory.touch());
             Writer::wait_for(self.memory, patience, || {
                 self.catch_up();
-                let is_known = lock(&self.definitions).writer.is_some();
+                let is_known = self.with_definitions(|definitions| definitions.writer.is_some())?;
                 is_known.then(|| Writer::open(self.memory, self.number, tid))?
             })
         })
     }
 
     pub(super) fn exit(&self) {
-        let mut definitions = lock(&self.definitions);
-        definitions.is_exiting = true;
-        // A helper that recorded nothing has nothing worth waiting for.
-        self.flush(
-            &mut definitions,
-            if self.touched.is_completed() { EXIT_PATIENCE } else { Duration::ZERO },
-        );
-        if let Some(writer) = &definitions.writer {
-            writer.stream().exit_ns.store(boot_ns(), Relaxed);
-        }
+        self.with_definitions(|definitions| {
+            definitions.is_exiting = true;
+            // A helper that recorded nothing has nothing worth waiting for.
+            self.flush(definitions, if self.touched.is_completed() { EXIT_PATIENCE } else { Duration::ZERO });
+            if let Some(writer) = &definitions.writer {
+                writer.stream().exit_ns.store(boot_ns(), Relaxed);
+            }
+        });
     }
 
     #[cold]
