@@ -164,7 +164,7 @@ macro_rules! export {
             let is_nested = is_forwarding();
             flag.inspect(|flag| flag.set(true));
             // SAFETY: the real function has this signature, and gets the caller's argument.
-            let real = NEXT.get($symbol, 0).filter(|_| !crate::rocm::is_in_forked_child()).map(|next| unsafe {
+            let real = NEXT.get_eventually($symbol).filter(|_| !crate::rocm::is_in_forked_child()).map(|next| unsafe {
                 std::mem::transmute::<std::ptr::NonNull<_>, unsafe extern "C" fn($($type)?) -> $result>(next)($($argument)?)
             });
             flag.inspect(|flag| flag.set(is_nested));

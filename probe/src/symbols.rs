@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
 use ring::core::Module;
 
@@ -35,15 +35,18 @@ pub fn global(name: &CStr) -> Option<NonNull<c_void>> {
     find(libc::RTLD_DEFAULT, name)
 }
 
-/// Remembers [`next`]. While there is none, it looks again ever more rarely.
+/// Remembers [`next`]. While there is none, it looks again whenever a library has been loaded.
 pub struct Next {
     found: AtomicPtr<c_void>,
+    /// The count of [`loads`] at the last search, which was in vain.
+    searched_at: AtomicU64,
     misses: AtomicU32,
 }
 
 impl Next {
     pub const fn new() -> Next {
-        Next { found: AtomicPtr::new(std::ptr::null_mut()), misses: AtomicU32::new(0) }
+        let found = AtomicPtr::new(std::ptr::null_mut());
+        Next { found, searched_at: AtomicU64::new(0), misses: AtomicU32::new(0) }
     }
 
     #[inline(always)]
@@ -56,17 +59,38 @@ impl Next {
         self.found().or_else(|| self.look(name, caller))
     }
 
+    /// For a function that is often absent and that the program can do without: it asks the loader
+    /// ever more rarely, so it may find a new library late.
+    #[inline(always)]
+    pub fn get_eventually(&self, name: &CStr) -> Option<NonNull<c_void>> {
+        self.found().or_else(|| {
+            let misses = self.misses.load(Relaxed);
+            self.misses.store(misses.wrapping_add(1), Relaxed);
+            let is_due = misses < 16 || misses.is_power_of_two() || misses.is_multiple_of(1 << 16);
+            is_due.then(|| self.look(name, 0))?
+        })
+    }
+
     #[cold]
     fn look(&self, name: &CStr, caller: usize) -> Option<NonNull<c_void>> {
-        let misses = self.misses.load(Relaxed);
-        let is_due = misses < 16 || misses.is_power_of_two() || misses.is_multiple_of(1 << 16);
-        let found = is_due.then(|| next_for(name, caller)).flatten();
+        let loads = loads();
+        if self.searched_at.load(Relaxed) == loads {
+            return None;
+        }
+        let found = next_for(name, caller);
         match found {
             Some(address) => self.found.store(address.as_ptr(), Relaxed),
-            None => self.misses.store(misses.wrapping_add(1), Relaxed),
+            None => self.searched_at.store(loads, Relaxed),
         }
         found
     }
+}
+
+/// How many objects the loader has ever loaded.
+fn loads() -> u64 {
+    let mut loads = 0;
+    each_object(|object| loads = object.dlpi_adds);
+    loads
 }
 
 impl Default for Next {
