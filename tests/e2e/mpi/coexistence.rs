@@ -20,6 +20,15 @@ fn a_second_pmpi_tool_sees_every_call_too() {
 }
 
 #[test]
+fn a_program_built_with_address_sanitizer_runs_with_its_own_options() {
+    let scratch = Scratch::new();
+    let program = compile("cc", "tests/workloads/mpi/weak.c", &["-fPIC", "-fsanitize=address"]);
+    let mut command = scratch.rocprof_dist(&["-o", "run", "--defer", "--"]);
+    let job = command.arg(program).env("ASAN_OPTIONS", "detect_leaks=0:atexit=1").succeed();
+    assert!(job.stderr.contains("AddressSanitizer exit stats"), "{}", job.stderr);
+}
+
+#[test]
 fn a_pmpi_tool_in_the_executable_hides_no_call() {
     let (scratch, tool) = (Scratch::new(), support::repo("tests/workloads/mpi/tool.c"));
     let program = Mpi::OpenMpi.compile("tests/workloads/mpi/ring.cpp", &[tool.to_str().unwrap()]);
@@ -39,6 +48,12 @@ fn weak_symbols_with_no_library_behind_them_do_no_harm() {
     let job = scratch.rocprof_dist(&["-o", "run", "--"]).arg(plain("weak.c")).succeed();
     assert_eq!(job.stdout, "initialised 0, failed 1, rank 0\n");
     assert_eq!(scratch.run("run").integer("SELECT count(*) FROM mpi_calls"), 0);
+}
+
+#[test]
+fn a_library_that_is_loaded_late_answers_from_then_on() {
+    let job = Scratch::new().rocprof_dist(&["-o", "run", "--defer", "--"]).arg(plain("late.c")).succeed();
+    assert_eq!(job.stdout, "before 0, after 1\n");
 }
 
 #[test]
@@ -80,6 +95,15 @@ fn the_probe_handles_no_signal_and_starts_no_thread() {
     let (scratch, status) = (Scratch::new(), ["-E", "^(SigCgt|Threads)", "/proc/self/status"]);
     let alone = scratch.command("grep").args(status).succeed().stdout;
     assert_eq!(scratch.rocprof_dist(&["-o", "run", "--", "grep"]).args(status).succeed().stdout, alone);
+}
+
+#[test]
+fn a_signal_handler_may_exit_from_inside_the_probe() {
+    for _ in 0..8 {
+        let scratch = Scratch::new();
+        let job = scratch.rocprof_dist(&["-o", "run", "--defer", "--"]).arg(plain("interrupted.c")).finish();
+        assert_eq!(job.code(), 7);
+    }
 }
 
 #[test]
