@@ -115,23 +115,26 @@ fn by_region(store: &Store, frame: &Frame, lanes: &BTreeMap<usize, usize>) -> Re
 }
 
 /// The collective that every rank calls equally often and that spans most of the run; of those that
-/// span it about equally, the most frequent.
+/// span it about equally, the most frequent. Its longest pause does not count, or a call that reads the
+/// input before the main loop and once after it would win.
 fn by_collective(trace: &Trace, frame: &Frame, lanes: &BTreeMap<usize, usize>) -> Found {
     let &first_lane = lanes.values().next()?;
-    let mut places: BTreeMap<u32, (usize, Span)> = BTreeMap::new();
+    let mut places: BTreeMap<u32, (usize, Span, i64)> = BTreeMap::new();
     for node in trace.lanes[first_lane].nodes.clone() {
         let kind = trace.kind(node);
         if matches!(kind.class, Class::Barrier | Class::AllToAll | Class::OneToAll | Class::AllToOne) {
-            let (count, span) = places.entry(kind.place).or_insert((0, (trace.start_ns(node), 0)));
+            let start_ns = trace.start_ns(node);
+            let (count, span, pause_ns) = places.entry(kind.place).or_insert((0, (start_ns, start_ns), 0));
+            *pause_ns = (start_ns - span.1).max(*pause_ns);
             (*count, span.1) = (*count + 1, trace.end_ns(node));
         }
     }
-    let mut places: Vec<_> = places.into_iter().filter(|(_, (count, _))| *count >= MIN_ITERATIONS).collect();
+    let mut places: Vec<_> = places.into_iter().filter(|(_, (count, ..))| *count >= MIN_ITERATIONS).collect();
     let tenth_ns = ((frame.run.1 - frame.run.0) / 10).max(1);
-    places.sort_by_key(|&(_, (count, span))| {
-        (Reverse(((span.1 - span.0) / tenth_ns).min(6)), Reverse(count), span)
+    places.sort_by_key(|&(_, (count, span, pause_ns))| {
+        (Reverse(((span.1 - span.0 - pause_ns) / tenth_ns).min(6)), Reverse(count), span)
     });
-    places.into_iter().take(8).find_map(|(place, (count, _))| {
+    places.into_iter().take(8).find_map(|(place, (count, ..))| {
         let cut_lane = |(&member, &lane): (&usize, &usize)| {
             let mut start_ns = trace.processes[member].window.0;
             let ends = trace.lanes[lane].nodes.clone().filter(|&node| trace.kind(node).place == place);

@@ -224,3 +224,10 @@ fn totals_alone_name_the_busiest_rank() {
 fn ranks_with_no_mpi_call_get_no_efficiency() {
     assert_eq!(draw(&["........", "....."]).report().efficiency, Default::default());
 }
+
+#[test]
+fn iterations_are_the_main_loop_and_not_the_reading_of_input() {
+    let line = ">.>.>.>.>.>.......#.......#.......#.......#.......#.>";
+    let iterations = draw(&[line, line]).report().iterations.unwrap();
+    assert_eq!((iterations.marker.as_str(), iterations.count), ("MPI_Allreduce", 5));
+}
