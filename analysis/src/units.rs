@@ -120,17 +120,27 @@ pub fn short_name(name: &str) -> String {
     if name.starts_with(['<', '(']) || name.contains("operator") {
         return shortened(name, 60);
     }
-    let mut depth = 0u32;
-    let outside = name.chars().filter(|&c| {
-        let before = depth;
+    let (mut outside, mut angles, mut brackets, mut has_parameters) = (String::new(), 0u32, 0u32, false);
+    for c in name.chars() {
         match c {
-            '<' | '(' => depth += 1,
-            '>' | ')' => depth = depth.saturating_sub(1),
+            '(' => {
+                // What stands before a function's name is its return type. Prose has a space before a bracket.
+                if angles + brackets == 0 && !std::mem::replace(&mut has_parameters, true) {
+                    let space = outside.rfind(' ').filter(|_| !outside.ends_with(' '));
+                    outside.drain(..space.map_or(0, |at| at + 1));
+                }
+                brackets += 1;
+            }
+            ')' => brackets = brackets.saturating_sub(1),
+            // Within brackets, these may be comparisons.
+            _ if brackets > 0 => {}
+            '<' => angles += 1,
+            '>' => angles = angles.saturating_sub(1),
+            _ if angles == 0 => outside.push(c),
             _ => {}
         }
-        before == 0 && depth == 0
-    });
-    shortened(outside.collect::<String>().trim_end_matches(" const"), 60)
+    }
+    shortened(outside.trim_end_matches(" const"), 60)
 }
 
 /// Short names for the rows of one table. Those that would read alike show where they differ.
@@ -216,6 +226,8 @@ mod tests {
     #[test]
     fn cpp_names_lose_their_arguments() {
         assert_eq!(short_name("void ns::Pair<a, b<c>>::compute(int, int) const"), "ns::Pair::compute");
+        assert_eq!(short_name("std::enable_if<(8>0)&&ok<T>::yes, void>::type ns::norm<8>(T*)"), "ns::norm");
+        assert_eq!([short_name("int main(int, char**)"), short_name("read input")], ["main", "read input"]);
         assert_eq!(location(Some("f(int)"), Some("/src/a.c"), Some(8)).unwrap(), "f (a.c:8)");
     }
 }

@@ -116,5 +116,7 @@ fn rounded_timestamps_leave_rates_unavailable() {
     let sql = "SELECT count(value) FROM kernel_metrics WHERE unit LIKE 'G%/s'";
     assert_eq!(run.integer(sql), 0);
     assert!(run.number("SELECT value FROM kernel_metrics WHERE metric = 'l2_hit_rate'") > 0.0);
-    assert!(run.command("analyze", &[]).succeed().stdout.contains("duration is zero"));
+    let text = run.command("analyze", &[]).succeed().stdout;
+    let rows = text.lines().filter(|line| line.contains("duration is zero") && !line.contains("FLOP rate"));
+    assert_eq!(rows.count(), 1, "{text}");
 }

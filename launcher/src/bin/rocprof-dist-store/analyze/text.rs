@@ -138,8 +138,24 @@ fn speed_of_light(out: &mut dyn Write, profile: &Profile) -> Result<()> {
     for (name, note) in available().filter_map(|metric| Some((metric.name, metric.note?))) {
         line(out, &format!("{name}: {note}"))?;
     }
-    let missing = profile.metrics.iter().filter_map(|metric| Some((metric.name, metric.reason.as_ref()?)));
-    table(out, &["unavailable", "reason"], missing.map(|(name, why)| vec![name.into(), shortened(why, 100)]))
+    table(out, &["unavailable", "reason"], unavailable(profile).into_iter())
+}
+
+/// Metrics that are missing for one reason share a row.
+fn unavailable(profile: &Profile) -> Vec<Vec<String>> {
+    let mut groups: Vec<(&str, &str, usize)> = Vec::new();
+    for (name, why) in
+        profile.metrics.iter().filter_map(|metric| Some((metric.name, metric.reason.as_ref()?)))
+    {
+        match groups.iter_mut().find(|group| group.1 == why) {
+            Some(group) => group.2 += 1,
+            None => groups.push((name, why, 0)),
+        }
+    }
+    let row = |(name, why, others): (&str, &str, usize)| {
+        vec![if others == 0 { name.into() } else { format!("{name} and {others} more") }, shortened(why, 100)]
+    };
+    groups.into_iter().map(row).collect()
 }
 
 fn roofline(out: &mut dyn Write, roofline: &Roofline) -> Result<()> {
