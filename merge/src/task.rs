@@ -52,6 +52,7 @@ pub fn load(
     let world = processes.iter().find_map(|process| process.world);
     let in_world = processes.iter().filter(|process| world.is_some() && process.world == world);
     let mut ranks: BTreeSet<i64> = in_world.map(|process| process.rank).collect();
+    note_inner_launcher(&processes, ranks.len(), out.writer)?;
     let rank = ranks.pop_first().unwrap_or(agent.facts.rank.unwrap_or(0).into());
     let row = |rank| rows::Rank {
         rank,
@@ -64,6 +65,22 @@ pub fn load(
     };
     std::iter::once(rank).chain(ranks).try_for_each(|rank| out.writer.add(&row(rank)).map(drop))?;
     note_losses(agent, rank, corrupt_batches, unplaced, out.writer)
+}
+
+/// A launcher inside a task starts ranks that have no agent, unless they are its own children.
+fn note_inner_launcher(processes: &[Process], ranks_seen: usize, writer: &mut Writer) -> Result<()> {
+    let programs = processes.iter().filter_map(|process| process.facts.command.as_deref()?.split(' ').next());
+    let mut names = programs.filter_map(|path| path.rsplit('/').next()?.split('.').next());
+    let launcher = names.find(|name| ["srun", "mpirun", "mpiexec"].contains(name));
+    let size = processes.iter().find_map(|process| process.facts.world_size);
+    let Some(launcher) = launcher.filter(|_| size.is_none_or(|size| ranks_seen < size as usize)) else {
+        return Ok(());
+    };
+    let message = format!(
+        "The program ran {launcher} itself, and ranks that it started were not recorded. Put rocprof-dist on \
+         that line, inside the script."
+    );
+    writer.diagnose(Severity::Warning, "launcher_in_script", None, None, &message)
 }
 
 pub fn is_complete(agent: &Agent) -> bool {

@@ -118,4 +118,6 @@ fn a_script_that_calls_mpirun_gives_all_of_its_hosts_ranks() {
     let script = format!("{} -n 3 {} 5; true", Mpi::OpenMpi.mpirun(), job(Mpi::OpenMpi));
     scratch.rocprof_dist(&["-o", "run", "--", "sh", "-c", &script]).succeed();
     assert_whole(&scratch.run("run"), 0..3, 5);
+    let sql = "SELECT count(*) FROM diagnostics WHERE code IN ('rank_missing', 'launcher_in_script')";
+    assert_eq!(scratch.run("run").integer(sql), 0);
 }
