@@ -32,7 +32,7 @@ pub struct Side {
     pub id: String,
     pub command: Option<String>,
     pub ranks: usize,
-    /// Every rank's data reaches its end.
+    /// The job did not fail, and every rank's data reaches its end.
     pub complete: bool,
     pub elapsed_ns: i64,
     pub efficiency: Efficiency,
@@ -50,7 +50,7 @@ fn side(run: &Analysis) -> Side {
         id: run.run.id.clone(),
         command: run.run.command.clone(),
         ranks: run.ranks.len(),
-        complete: run.hang.is_none() && run.ranks.iter().all(|rank| rank.complete),
+        complete: run.failure.is_none() && run.hang.is_none() && run.ranks.iter().all(|rank| rank.complete),
         elapsed_ns: run.window.elapsed_ns,
         efficiency: run.efficiency.clone(),
     }

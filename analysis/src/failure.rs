@@ -1,7 +1,7 @@
 //! For a job that failed by itself: which rank began it, and how.
 
 use crate::trace::Trace;
-use crate::units::{hosts, named_ranks};
+use crate::units::{capitalised, hosts, named_ranks};
 use crate::{Analysis, Hang};
 use anyhow::Result;
 use job::signal_name;
@@ -36,6 +36,7 @@ pub(crate) fn announce(store: &Store, trace: &Trace, analysis: &mut Analysis) ->
         }
         None => format!("The job failed: {} {}", failure.sentence, analysis.verdict),
     };
+    analysis.failure = Some(capitalised(&failure.sentence));
     Ok(())
 }
 

@@ -28,6 +28,8 @@ pub struct Analysis {
     pub efficiency: Efficiency,
     /// In falling order of cost; empty for a healthy job.
     pub findings: Vec<Finding>,
+    /// One sentence, if a rank crashed, aborted or exited before `MPI_Finalize`.
+    pub failure: Option<String>,
     /// Present when the run ended with ranks inside calls that never returned.
     pub hang: Option<Hang>,
     /// In order of rank.

@@ -88,6 +88,7 @@ pub(crate) fn study(
         scope: scope.clone(),
         efficiency,
         findings,
+        failure: None,
         hang: hang::find(store, trace)?,
         hosts: profile::host_times(&ranks),
         ranks,

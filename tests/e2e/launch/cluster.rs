@@ -143,6 +143,6 @@ fn a_script_that_calls_srun_is_told_where_to_put_the_profiler() {
     let Some(cluster) = Cluster::start(2) else { return };
     let scratch = Scratch::new();
     let script = format!("srun -N2 --mpi=pmi2 {} 3; true", job(Mpi::Mpich));
-    let ended = cluster.command(&scratch, &tool()).args(["-o", "run", "--", "sh", "-c", &script]).succeed();
+    let ended = cluster.command(&scratch, tool()).args(["-o", "run", "--", "sh", "-c", &script]).succeed();
     assert!(ended.stdout.lines().count() == 2 && ended.stderr.contains("ran srun itself"), "{ended}");
 }

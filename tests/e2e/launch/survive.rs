@@ -170,3 +170,12 @@ fn the_report_names_the_rank_that_failed_and_how() {
         });
     }
 }
+
+#[test]
+fn a_job_that_gave_up_early_does_not_pass_as_a_speed_up() {
+    let (scratch, job) = (Scratch::new(), job(Mpi::Mpich));
+    scratch.rocprof_dist(&["-o", "whole", "--", &job, "100"]).succeed();
+    assert_eq!(scratch.rocprof_dist(&["-o", "cut", "--", &job, "1", "exit", "0"]).finish().code(), 7);
+    let ended = scratch.rocprof_dist(&["diff", "whole", "cut", "--fail-above", "100000"]).finish();
+    assert_eq!(ended.code(), 3, "{ended}");
+}
