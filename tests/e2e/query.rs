@@ -122,3 +122,13 @@ print(json.dumps([duckdb.__version__[:3], rows, bare.fetchall()]))";
         assert!(manual.contains(&format!("`{view}`")), "docs/schema.md does not list {view}");
     }
 }
+
+#[test]
+fn the_output_files_ending_chooses_the_format_unless_a_flag_does() {
+    let scratch = Scratch::new();
+    let run = store(&scratch, "");
+    for flags in [&["-o", "a.CSV"][..], &["-o", "a.json", "--format", "csv"]] {
+        run.command("query", &[&["SELECT 1 AS a, 2 AS b"], flags].concat()).succeed();
+        assert_eq!(std::fs::read_to_string(scratch.path(flags[1])).unwrap(), "a,b\n1,2\n");
+    }
+}

@@ -6,12 +6,12 @@ mod file;
 mod variables;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 
 pub use variables::misspelt as misspelt_variables;
 
@@ -91,8 +91,20 @@ pub fn apply(root: &Command, words: &[OsString]) -> Result<Vec<OsString>> {
             added.extend(words);
         }
     }
+    added.extend(format_of_output(command, given, &decided));
     let (start, rest) = words.split_at(2);
     Ok([start, &added, rest].concat())
+}
+
+/// Where nothing chooses a format, `-o report.html` does.
+fn format_of_output(command: &Command, given: &ArgMatches, decided: &[&Arg]) -> Option<OsString> {
+    let (_, format) = options(command).find(|(long, _)| *long == "format")?;
+    let (_, output) = options(command).find(|(long, _)| *long == "output")?;
+    let file = given.get_raw(output.get_id().as_str())?.next_back()?;
+    let ending = Path::new(file).extension()?.to_str()?.to_ascii_lowercase();
+    let is_open = !decided.contains(&format) && !format.is_required_set();
+    let is_offered = format.get_possible_values().iter().any(|value| value.get_name() == ending);
+    (is_open && is_offered).then(|| format!("--format={ending}").into())
 }
 
 /// Checks every setting of every command, and returns the files that were read.
