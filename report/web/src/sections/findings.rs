@@ -68,7 +68,6 @@ fn stuck(hang: &Hang) -> Markup {
     html! {
         section #hang {
             h2 { "Where the ranks were at the end" }
-            p { (prose(&hang.summary)) }
             div.scroll { table {
                 tr { th { "Ranks" } th { "Hosts" } th { "Doing" } th.number { "For" } th { "Waiting for" } }
                 @for group in hang.groups.iter().take(MAX_STUCK_GROUPS) {
