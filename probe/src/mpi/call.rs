@@ -11,9 +11,10 @@ use ring::core::{self, Window};
 use ring::memory::Stream;
 use ring::mpi::{CALL, NONE, Operation, POLL_COUNT, POLL_INSIDE, POLLS, RESOLVED, Role};
 
-use super::frame::{Arguments, Frame};
+use super::frame::Arguments;
 use super::library::{self, Library};
 use super::observe::{Observer, Scratch};
+use super::outermost::Outermost;
 use super::table::{Action, Arg, Function};
 use super::tracker::Guarded;
 use super::world;
@@ -36,31 +37,24 @@ pub struct Shared {
 pub struct Local {
     /// Where the application called the Fortran binding that this thread is in, else 0.
     pub(super) fortran_caller: Cell<usize>,
-    /// The depth of the outermost call, else 0. Unlike a flag, it survives an error handler that
-    /// throws or jumps out of MPI.
-    outermost: Cell<usize>,
+    pub(super) outermost: Outermost,
     scratch: Cell<Option<Box<Scratch>>>,
     /// The starts and lengths of the modules that it last called from.
     modules: Cell<[(u64, u64); 4]>,
-}
-
-impl Local {
-    #[inline(always)]
-    pub(super) fn is_inside(&self, frame: Frame) -> bool {
-        frame.depth() < self.outermost.get()
-    }
 }
 
 #[inline(always)]
 pub fn record(thread: &Thread, arguments: Arguments, real: NonNull<c_void>) -> c_int {
     let Arguments { function, frame } = arguments;
     let (process, local, stream) = (thread.process, &thread.mpi, thread.stream());
-    local.outermost.set(frame.depth());
+    local.outermost.enter(frame);
     let site = match local.fortran_caller.get() {
         0 => frame.return_address(),
         caller => caller,
     } as u64;
     if !local.modules.get().iter().any(|&(start, length)| site.wrapping_sub(start) < length) {
+        // A thread's first call comes here.
+        local.outermost.find_stack();
         define_module(thread, site);
     }
     if stream.is_some_and(|stream| stream.totals[function.key as usize][0].load(Relaxed) == 0) {
@@ -146,7 +140,7 @@ pub fn record(thread: &Thread, arguments: Arguments, real: NonNull<c_void>) -> c
         }
     }
     local.scratch.set(Some(scratch));
-    local.outermost.set(0);
+    local.outermost.leave();
     result
 }
 

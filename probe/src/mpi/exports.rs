@@ -85,7 +85,7 @@ include!(concat!(env!("OUT_DIR"), "/mpi_exports.rs"));
 extern "C" fn handle_c(index: usize, frame: Frame) -> c_int {
     let (arguments, Some(real)) = Symbol::resolve(index, frame) else { return NO_LIBRARY };
     match Thread::current() {
-        Some(thread) if !thread.mpi.is_inside(frame) => call::record(thread, arguments, real),
+        Some(thread) if !thread.mpi.outermost.encloses(frame) => call::record(thread, arguments, real),
         _ => frame.forward(real, arguments.function.arity.into()),
     }
 }

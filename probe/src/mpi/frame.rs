@@ -57,6 +57,12 @@ impl Pointer {
 pub struct Frame(*mut usize);
 
 impl Frame {
+    /// # Safety
+    /// It is the [`depth`](Self::depth) of a frame whose memory can still be read.
+    pub unsafe fn at(depth: usize) -> Frame {
+        Frame(depth as *mut usize)
+    }
+
     /// Lower for a call made inside this one.
     pub fn depth(self) -> usize {
         self.0 as usize

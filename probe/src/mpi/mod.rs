@@ -12,6 +12,7 @@ mod frame;
 mod library;
 mod observe;
 mod order;
+mod outermost;
 mod requests;
 mod table;
 mod tracker;

@@ -16,6 +16,13 @@ static jmp_buf recovery;
 
 static void jump(MPI_Comm *comm, int *code, ...) { longjmp(recovery, 1); }
 
+/* Its call lies deeper in the stack than the one that was jumped out of. */
+static __attribute__((noinline)) void carry_on(void) {
+    volatile char room[256] = {0};
+    MPI_Barrier(WORLD);
+    value = room[0];
+}
+
 static void errors(void) {
     MPI_Errhandler handler;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -23,7 +30,8 @@ static void errors(void) {
     MPI_Comm_create_errhandler(jump, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
     if (!setjmp(recovery)) MPI_Ssend(&value, 1, MPI_INT, 99, 0, WORLD);
-    MPI_Barrier(WORLD);
+    carry_on();
+    value++;
 }
 
 static void forks(void) {
