@@ -57,8 +57,12 @@ pub fn views() -> Vec<View> {
 
 /// The statements that turn an empty database into an empty store.
 pub(crate) fn creation_script() -> String {
-    let mut script = FILES.concat();
-    script += &format!("INSERT INTO raw.format VALUES ({FORMAT_VERSION});");
+    format!("{}INSERT INTO raw.format VALUES ({FORMAT_VERSION});", FILES.concat())
+}
+
+/// The statements that copy the comments into the store.
+pub(crate) fn comment_script() -> String {
+    let mut script = String::new();
     for View { name, comment, columns } in views() {
         script += &format!("COMMENT ON VIEW {name} IS {};", quote(&comment));
         for (column, comment) in columns {

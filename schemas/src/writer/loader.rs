@@ -1,8 +1,8 @@
 //! The thread that hands full chunks to DuckDB, so that compressing them overlaps with making the next.
 
 use crate::duck::write::Appender;
-use crate::duck::{Chunk, Connection};
-use crate::layout::creation_script;
+use crate::duck::{Chunk, Connection, Database};
+use crate::layout::{comment_script, creation_script};
 use anyhow::{Result, anyhow};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -23,10 +23,11 @@ pub(super) struct Loader {
 
 impl Loader {
     /// Starts by creating the tables and views.
-    pub fn start(connection: Connection) -> Result<Self> {
+    pub fn start(database: &Database) -> Result<Self> {
+        let connections = [database.connect()?, database.connect()?];
         let (jobs, queue) = sync_channel(QUEUED_CHUNKS);
         let thread =
-            std::thread::Builder::new().name("loader".into()).spawn(move || load(&connection, queue))?;
+            std::thread::Builder::new().name("loader".into()).spawn(move || create_and_load(&connections, queue))?;
         Ok(Self { jobs: Some(jobs), thread: Some(thread) })
     }
 
@@ -65,9 +66,19 @@ impl Drop for Loader {
     }
 }
 
+fn create_and_load([loading, commenting]: &[Connection; 2], queue: Receiver<Job>) -> Result<()> {
+    loading.execute(&format!("BEGIN; {} COMMIT", creation_script()))?;
+    // The comments take a fifth of a small merge, for which a job is held, and nothing needs them yet.
+    std::thread::scope(|scope| {
+        let comment = || commenting.execute(&format!("BEGIN; {} COMMIT", comment_script()));
+        let comments = std::thread::Builder::new().spawn_scoped(scope, comment)?;
+        load(loading, queue)?;
+        comments.join().map_err(|_| anyhow!("cannot comment the views"))?
+    })
+}
+
 fn load(connection: &Connection, queue: Receiver<Job>) -> Result<()> {
-    connection.execute(&format!("BEGIN; {}", creation_script()))?;
-    let mut is_in_transaction = true;
+    let mut is_in_transaction = false;
     let mut appenders = BTreeMap::new();
     for job in queue {
         match job {

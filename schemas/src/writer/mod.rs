@@ -84,7 +84,7 @@ impl Writer {
             ("checkpoint_threshold", "1TB".into()),
         ];
         let store = Arc::new(Store::with_settings(&workspace.0.join("profile.duckdb"), &settings)?);
-        let loader = Loader::start(store.database.connect()?)?;
+        let loader = Loader::start(&store.database)?;
         let (tables, absorbed_rows, names, interned) = Default::default();
         Ok(Self { loader, store, workspace, path: path.to_owned(), tables, absorbed_rows, names, interned })
     }
@@ -177,9 +177,8 @@ impl Writer {
     /// Puts the store in its place.
     pub fn finish(mut self) -> Result<()> {
         self.store()?.execute(&crate::rows::indexing_script()).context("cannot write the store")?;
-        let Self { loader, store, workspace, path, .. } = self;
-        drop(loader);
-        store.execute("CHECKPOINT").context("cannot write the store")?;
+        let Self { mut loader, store, workspace, path, .. } = self;
+        loader.stop().map_or_else(|| store.execute("CHECKPOINT"), Err).context("cannot write the store")?;
         let built = store.path().to_owned();
         drop(store);
         fs::rename(&built, &path).with_context(|| format!("cannot create {}", path.display()))?;
