@@ -27,7 +27,7 @@ CREATE VIEW run AS SELECT
     source -- `record`, or the format that was imported.
 FROM raw.run;
 
--- One row for each task of the launch.
+-- One row for each rank. Its times and exit status are those of the task that held it.
 CREATE VIEW ranks AS SELECT
     rank, -- The rank in MPI_COMM_WORLD.
     host, -- The host that it ran on.

@@ -90,3 +90,17 @@ fn a_running_job_is_not_merged() {
     wait_until("the job", || job.stdout().contains("up") && scratch.path("run/run.json").exists());
     assert!(scratch.run("run").command("report", &[]).refused().contains("still being recorded"));
 }
+
+#[test]
+fn each_rank_inside_one_task_gets_a_row() {
+    let scratch = Scratch::new();
+    let script = format!("{} -n 2 \"$0\"; true", Mpi::OpenMpi.mpirun());
+    scratch
+        .rocprof_dist(&["-o", "run", "--", "sh", "-c", &script])
+        .arg(Mpi::OpenMpi.compile(SOURCE, &[]))
+        .succeed();
+    assert_eq!(
+        scratch.run("run").rows("SELECT rank, complete FROM ranks ORDER BY rank"),
+        json!([[0, true], [1, true]])
+    );
+}

@@ -26,8 +26,9 @@ impl Loader {
     pub fn start(database: &Database) -> Result<Self> {
         let connections = [database.connect()?, database.connect()?];
         let (jobs, queue) = sync_channel(QUEUED_CHUNKS);
-        let thread =
-            std::thread::Builder::new().name("loader".into()).spawn(move || create_and_load(&connections, queue))?;
+        let thread = std::thread::Builder::new()
+            .name("loader".into())
+            .spawn(move || create_and_load(&connections, queue))?;
         Ok(Self { jobs: Some(jobs), thread: Some(thread) })
     }
 
