@@ -12,6 +12,10 @@ const MEMORY_LIMIT: &str = "1GB";
 /// Login nodes have many cores and many users.
 const MAX_THREADS: usize = 8;
 
+pub(crate) fn threads() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS))
+}
+
 /// `text` as an SQL string literal.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
@@ -64,13 +68,12 @@ impl Store {
     }
 
     pub(crate) fn with_settings(path: &Path, more: &[(&'static str, String)]) -> Result<Self> {
-        let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
         let memory = std::env::var("ROCPROF_DIST_DUCKDB_MEMORY").unwrap_or_else(|_| MEMORY_LIMIT.into());
         let mut settings = vec![
             // Compute nodes often cannot reach the network.
             ("autoinstall_known_extensions", "false".into()),
             ("autoload_known_extensions", "false".into()),
-            ("threads", threads.to_string()),
+            ("threads", threads().to_string()),
             ("memory_limit", memory),
         ];
         settings.extend_from_slice(more);

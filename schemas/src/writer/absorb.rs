@@ -45,6 +45,7 @@ impl Writer {
     /// Fills a new store from parts that hold nothing derived.
     pub fn absorb(&mut self, parts: &[PathBuf], progress: &dyn Fn(u64, u64)) -> Result<()> {
         let mut shared = Shared::default();
+        self.store.execute(&format!("SET threads = {}", crate::store::threads()))?;
         for (done, path) in (0..).zip(parts) {
             progress(done, parts.len() as u64);
             let translations = self.share(&Store::open(path)?, &mut shared)?;
@@ -53,6 +54,7 @@ impl Writer {
             self.copy(&translations).with_context(|| format!("cannot take in {}", path.display()))?;
             self.store.execute("DETACH part")?;
         }
+        self.store.execute("SET threads = 1")?;
         shared.comms.iter().try_for_each(|comm| self.add(comm).map(drop))
     }
 

@@ -1,4 +1,4 @@
-//! The thread that hands full chunks to DuckDB, so that compressing them overlaps with making the next.
+//! The threads that hand full chunks to DuckDB, so that compressing them overlaps with making the next.
 
 use crate::duck::write::Appender;
 use crate::duck::{Chunk, Connection, Database};
@@ -16,48 +16,45 @@ enum Job {
     Commit(SyncSender<()>),
 }
 
-pub(super) struct Loader {
-    jobs: Option<SyncSender<Job>>,
-    thread: Option<JoinHandle<Result<()>>>,
-}
+/// These hold about half of the cells, and so get a thread to themselves.
+const WIDE_TABLES: [&str; 3] = ["mpi_calls", "api_calls", "messages"];
+
+/// A table always takes the same lane, which keeps its rows in order.
+pub(super) struct Loader([Lane; 2]);
 
 impl Loader {
     /// Starts by creating the tables and views.
     pub fn start(database: &Database) -> Result<Self> {
-        let connections = [database.connect()?, database.connect()?];
-        let (jobs, queue) = sync_channel(QUEUED_CHUNKS);
-        let thread = std::thread::Builder::new()
-            .name("loader".into())
-            .spawn(move || create_and_load(&connections, queue))?;
-        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+        let [first, second, commenting] = [database.connect()?, database.connect()?, database.connect()?];
+        let (created, wait) = sync_channel(1);
+        let narrow = Lane::start(move |queue| create_and_load(&first, &commenting, created, queue))?;
+        let wide = Lane::start(move |queue| wait.recv().map_or(Ok(()), |()| load(&second, queue)))?;
+        Ok(Self([narrow, wide]))
     }
 
     pub fn append(&mut self, table: &'static str, chunk: Chunk) -> Result<()> {
-        self.send(Job::Append(table, chunk))
+        let sent = self.0[usize::from(WIDE_TABLES.contains(&table))].send(Job::Append(table, chunk));
+        sent.ok_or_else(|| self.failure())
     }
 
     /// Returns once queries see everything that was appended.
     pub fn commit(&mut self) -> Result<()> {
-        let (done, wait) = sync_channel(1);
-        self.send(Job::Commit(done))?;
-        wait.recv().map_err(|_| self.failure())
-    }
-
-    fn send(&mut self, job: Job) -> Result<()> {
-        match &self.jobs {
-            Some(jobs) if jobs.send(job).is_ok() => Ok(()),
-            _ => Err(self.failure()),
-        }
+        let waits = self.0.each_ref().map(|lane| {
+            let (done, wait) = sync_channel(1);
+            lane.send(Job::Commit(done));
+            wait
+        });
+        waits.iter().try_for_each(Receiver::recv).map_err(|_| self.failure())
     }
 
     fn failure(&mut self) -> anyhow::Error {
         self.stop().unwrap_or_else(|| anyhow!("an earlier write failed")).context("cannot write the store")
     }
 
-    /// Ends the thread, which lets go of the database, and gives its error if it had one.
+    /// Ends the threads, which let go of the database, and gives an error if they had one.
     pub fn stop(&mut self) -> Option<anyhow::Error> {
-        self.jobs = None;
-        self.thread.take()?.join().ok()?.err()
+        let [narrow, wide] = self.0.each_mut().map(Lane::stop);
+        narrow.or(wide)
     }
 }
 
@@ -67,8 +64,36 @@ impl Drop for Loader {
     }
 }
 
-fn create_and_load([loading, commenting]: &[Connection; 2], queue: Receiver<Job>) -> Result<()> {
+struct Lane {
+    jobs: Option<SyncSender<Job>>,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+impl Lane {
+    fn start(work: impl FnOnce(Receiver<Job>) -> Result<()> + Send + 'static) -> Result<Self> {
+        let (jobs, queue) = sync_channel(QUEUED_CHUNKS);
+        let thread = std::thread::Builder::new().name("loader".into()).spawn(move || work(queue))?;
+        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+    }
+
+    fn send(&self, job: Job) -> Option<()> {
+        self.jobs.as_ref()?.send(job).ok()
+    }
+
+    fn stop(&mut self) -> Option<anyhow::Error> {
+        self.jobs = None;
+        self.thread.take()?.join().ok()?.err()
+    }
+}
+
+fn create_and_load(
+    loading: &Connection,
+    commenting: &Connection,
+    created: SyncSender<()>,
+    queue: Receiver<Job>,
+) -> Result<()> {
     loading.execute(&format!("BEGIN; {} COMMIT", creation_script()))?;
+    let _ = created.send(());
     // The comments take a fifth of a small merge, for which a job is held, and nothing needs them yet.
     std::thread::scope(|scope| {
         let comment = || commenting.execute(&format!("BEGIN; {} COMMIT", comment_script()));

@@ -4,6 +4,7 @@ mod absorb;
 mod loader;
 
 use crate::rows::{Diagnostic, Name};
+use crate::store::threads;
 use crate::{CellWriter, Row, Store};
 use anyhow::{Context, Result};
 use loader::Loader;
@@ -80,6 +81,10 @@ impl Writer {
         let settings = [
             // DuckDB 1.4 refuses the files that newer versions write by default.
             ("storage_compatibility_version", "v1.2.0".into()),
+            // Every table takes a block at least; in smaller ones than these, DuckDB packs no bits.
+            ("default_block_size", "65536".into()),
+            // The loader's threads do their own compressing; given a helper, they would spin and wait for it.
+            ("threads", "1".into()),
             // One checkpoint, at the end.
             ("checkpoint_threshold", "1TB".into()),
         ];
@@ -176,7 +181,9 @@ impl Writer {
 
     /// Puts the store in its place.
     pub fn finish(mut self) -> Result<()> {
-        self.store()?.execute(&crate::rows::indexing_script()).context("cannot write the store")?;
+        self.store()?
+            .execute(&format!("SET threads = {}; {}", threads(), crate::rows::indexing_script()))
+            .context("cannot write the store")?;
         let Self { mut loader, store, workspace, path, .. } = self;
         loader.stop().map_or_else(|| store.execute("CHECKPOINT"), Err).context("cannot write the store")?;
         let built = store.path().to_owned();
