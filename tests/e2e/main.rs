@@ -18,3 +18,4 @@ mod settings;
 mod stencil;
 mod stream;
 mod top;
+mod formats;
