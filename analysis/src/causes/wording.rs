@@ -27,7 +27,7 @@ pub(super) fn locate(finding: &mut Finding, is_inside_calls: bool) -> &'static s
     let before = finding.before.clone().unwrap_or_default();
     let lead;
     (lead, finding.place) = match (&finding.kernel, sampled, &finding.region) {
-        (Some(kernel), ..) => ("in ", short_name(kernel)),
+        (Some(kernel), ..) => ("in the kernel ", short_name(kernel)),
         _ if is_inside_calls => ("in ", before.describe()),
         (None, Some(function), _) => ("in ", function),
         (None, None, Some(region)) => ("in ", format!("region {region}")),

@@ -85,7 +85,7 @@ fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Findi
     finding.saving_ns = cost_ns / case.frame.members.len() as i64;
     wording::locate(&mut finding, true);
     finding.summary =
-        format!("{} of all ranks' time goes to {doing}, most of all in {}.", percent(share), finding.place);
+        format!("{} of the recorded time goes to {doing}, most of all in {}.", percent(share), finding.place);
     let (calls, moved) = traffic(case, |place| loss.0.contains_key(&place));
     let facts = &mut finding.evidence.facts;
     facts.push(match (case.frame.members.len(), duration(place_ns)) {
