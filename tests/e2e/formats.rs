@@ -29,7 +29,9 @@ fn a_run_of_format_1_opens_whole() {
     }
     assert!(run.command("report", &["--format", "html"]).succeed().stdout.contains("assemble"));
     assert!(run.command("analyze", &[]).succeed().stdout.contains("add_one"));
-    assert!(Viewer::start(&run).get("tile?from=0&to=9000000000&pixels=900&lane=0&lanes=20").contains("MPI_Recv"));
+    assert!(
+        Viewer::start(&run).get("tile?from=0&to=9000000000&pixels=900&lane=0&lanes=20").contains("MPI_Recv")
+    );
     for format in ["perfetto", "rocpd", "otf2", "parquet"] {
         run.command("export", &["--format", format, "-o", &format!("exported-{format}")]).succeed();
     }
