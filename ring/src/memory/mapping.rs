@@ -109,10 +109,10 @@ impl Memory {
         }
     }
 
-    /// Whether waiting for the agent can help. One that cannot be seen gets the benefit of `patience`.
-    pub(crate) fn agent_reads(&self, patience: bool) -> bool {
+    /// False once the agent has gone. From a container it may be out of sight, and is then trusted.
+    pub(crate) fn agent_reads(&self) -> bool {
         self.header().closed.load(Relaxed) == 0
-            && self.agent_path.as_ref().map_or(patience, |path| std::fs::metadata(path).is_ok())
+            && self.agent_path.as_ref().is_none_or(|path| std::fs::metadata(path).is_ok())
     }
 
     pub(crate) fn chunks(&self) -> u32 {

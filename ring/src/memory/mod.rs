@@ -54,6 +54,8 @@ pub(crate) struct Pool {
     pub taken: AtomicU32,
     /// How often the agent has drained.
     pub drains: AtomicU32,
+    /// One more than `drains` was when a writer last gave up on an agent that stood still.
+    pub stalled: AtomicU32,
     /// The futex on which the agent sleeps.
     pub wanted: AtomicU32,
     /// The chain of streams that the agent has not seen yet, newest first.

@@ -9,7 +9,7 @@ use super::{CHUNK_RECORDS, Memory, Slot, Stream, pid_namespace};
 use crate::Record;
 use crate::core::Gap;
 
-/// How long a lossless writer waits for an agent that it cannot see, as from a container.
+/// How long a lossless writer waits for an agent that does not drain. It may be stopped or broken.
 const PATIENCE: Duration = Duration::from_secs(10);
 const FUTILE: Duration = Duration::from_millis(500);
 /// The agent's core read these lines last; asking early for one hides the wait for it.
@@ -77,12 +77,14 @@ impl<'a> Writer<'a> {
         all.as_chunks().0.to_vec()
     }
 
-    /// Tries `step` until it succeeds, `limit` has passed, or waiting cannot help: the agent has gone, or
-    /// it drains and frees nothing, because live threads hold every chunk.
+    /// Tries `step` until it succeeds, `limit` has passed, or waiting cannot help: the agent has gone or
+    /// stands still, or it drains and frees nothing, because live threads hold every chunk.
     pub fn wait_for<T>(memory: &Memory, limit: Duration, mut step: impl FnMut() -> Option<T>) -> Option<T> {
         let (began, pool) = (Instant::now(), &memory.header().pool.0);
         let look = |waited| (pool.free.load(Relaxed), pool.drains.load(Relaxed), waited);
         let mut last_change = look(Duration::ZERO);
+        // Counted in pauses, since the clock also runs while the whole job is suspended.
+        let (mut drains, mut undrained) = (last_change.1, Duration::ZERO);
         loop {
             let (result, waited) = (step(), began.elapsed());
             let now = look(waited);
@@ -90,10 +92,19 @@ impl<'a> Writer<'a> {
                 last_change = now;
             }
             let is_futile = now.1.wrapping_sub(last_change.1) > 2 && waited - last_change.2 > FUTILE;
-            if result.is_some() || waited >= limit || is_futile || !memory.agent_reads(waited < PATIENCE) {
+            if std::mem::replace(&mut drains, now.1) != now.1 {
+                undrained = Duration::ZERO;
+            }
+            if undrained > PATIENCE {
+                pool.stalled.store(drains.wrapping_add(1), Relaxed);
+            }
+            let is_stalled = pool.stalled.load(Relaxed) == drains.wrapping_add(1);
+            if result.is_some() || waited >= limit || is_futile || is_stalled || !memory.agent_reads() {
                 return result;
             }
-            std::thread::sleep(Duration::from_micros(100).max(waited / 16).min(Duration::from_millis(10)));
+            let pause = (waited / 16).clamp(Duration::from_micros(100), Duration::from_millis(10));
+            std::thread::sleep(pause);
+            undrained += pause;
         }
     }
 

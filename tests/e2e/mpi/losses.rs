@@ -36,6 +36,16 @@ fn a_lossless_rank_waits_for_its_agent() {
 }
 
 #[test]
+fn a_lossless_rank_gives_up_on_an_agent_that_stands_still() {
+    let scratch = Scratch::new();
+    let program = workload(Mpi::OpenMpi, "habits.c");
+    record(&scratch, Mpi::OpenMpi, 1, &["--buffer", "256K", "--lossless"], program).arg("flood").succeed();
+    let sql = "SELECT calls, (SELECT count > 1000000 FROM diagnostics WHERE code = 'events_dropped')
+               FROM mpi_totals WHERE name = 'MPI_Sendrecv_replace'";
+    assert_eq!(scratch.run("run").rows(sql), json!([[1_000_001, true]]));
+}
+
+#[test]
 fn a_call_that_never_returned_is_a_row_with_no_end() {
     let scratch = Scratch::new();
     let job = record(&scratch, Mpi::OpenMpi, 2, &[], workload(Mpi::OpenMpi, "habits.c")).arg("hang").finish();
