@@ -1,5 +1,7 @@
 //! amdgpu's binary `gpu_metrics` file. The offsets follow the kernel's `kgd_pp_interface.h`.
 
+use std::collections::HashMap;
+
 /// What a table holds. Fields that a GPU does not fill are all ones, and `None` here.
 #[derive(Debug, Default, PartialEq)]
 pub struct Table {
@@ -23,6 +25,11 @@ pub enum Throttle {
     },
 }
 
+/// GPUs without the counter leave it 0.
+fn joules(units: u64) -> Option<f64> {
+    (units > 0).then(|| units as f64 / 65536.0)
+}
+
 struct Fields<'a>(&'a [u8]);
 
 impl Fields<'_> {
@@ -35,9 +42,8 @@ impl Fields<'_> {
         self.integer(at, 2).map(|value| value as f64)
     }
 
-    /// GPUs without the counter leave it 0.
     fn energy_j(&self, at: usize) -> Option<f64> {
-        self.integer(at, 8).filter(|&units| units > 0).map(|units| units as f64 / 65536.0)
+        self.integer(at, 8).and_then(joules)
     }
 
     fn status(&self, at: usize) -> Option<Throttle> {
@@ -47,6 +53,36 @@ impl Fields<'_> {
     fn residency(&self, at: usize) -> Option<Throttle> {
         let limits = [4, 8, 12, 16, 20].map(|offset| self.integer(at + offset, 4).unwrap_or(0) as u32);
         Some(Throttle::Residency { cycles: self.integer(at, 4)? as u32, limits })
+    }
+}
+
+/// The first value of each attribute of a table that describes itself, by id. After a count, each
+/// attribute is a word with its type, id and length, and then its values, with no padding.
+fn attributes(fields: &Fields) -> HashMap<u64, u64> {
+    let (mut values, mut at) = (HashMap::new(), 8);
+    for _ in 0..fields.integer(4, 4).unwrap_or(0) {
+        let Some(word) = fields.integer(at, 8) else { break };
+        let (kind @ ..8, id, length) = (word >> 20 & 0xf, word >> 10 & 0x3ff, word & 0x3ff) else { break };
+        let width = 1 << (kind / 2);
+        values.extend(fields.integer(at + 8, width).filter(|_| length > 0).map(|value| (id, value)));
+        at += 8 + width * length as usize;
+    }
+    values
+}
+
+/// The ids are those of `enum amdgpu_metrics_attr_id`.
+fn described(fields: &Fields) -> Table {
+    let values = attributes(fields);
+    let number = |id| values.get(&id).map(|&value| value as f64);
+    let limits = [10, 11, 12, 13, 14].map(|id| values.get(&id).map_or(0, |&cycles| cycles as u32));
+    Table {
+        temperature_c: number(0),
+        power_w: number(3),
+        busy_percent: number(4),
+        energy_j: values.get(&7).copied().and_then(joules),
+        throttle: values.get(&9).map(|&cycles| Throttle::Residency { cycles: cycles as u32, limits }),
+        clock_mhz: number(33),
+        memory_clock_mhz: number(37),
     }
 }
 
@@ -76,6 +112,7 @@ pub fn parse(bytes: &[u8]) -> Option<Table> {
         (1, 5) => instinct(88, fields.status(104)),
         (1, 6) => instinct(16, fields.residency(32)),
         (1, 7 | 8) => instinct(24, fields.residency(40)),
+        (1, 9) => described(&fields),
         // APUs. Their activity is in percent on some and in hundredths on others.
         (2, 1..=4) => Table {
             temperature_c: fields.short(4).map(|hundredths| hundredths / 100.0),

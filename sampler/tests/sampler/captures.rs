@@ -140,6 +140,38 @@ fn an_mi300_is_throttled_for_its_share_of_the_firmwares_cycles() {
 }
 
 #[test]
+fn a_table_that_describes_itself_is_walked() {
+    let (byte, short, word, long) = (0, 2, 4, 6);
+    let attributes: [(u64, u64, &[u64]); 8] = [
+        (0, short, &[61]),
+        (3, short, &[0xffff]),
+        (700, byte, &[1, 2, 3]),
+        (7, long, &[3 << 16]),
+        (9, word, &[1000]),
+        (11, word, &[250]),
+        (33, short, &[2100, 2090, 2080]),
+        (37, short, &[1300]),
+    ];
+    let mut bytes = vec![0, 0, 1, 9, 8, 0, 0, 0];
+    for (id, kind, values) in attributes {
+        bytes.extend((1 << 24 | kind << 20 | id << 10 | values.len() as u64).to_le_bytes());
+        values.iter().for_each(|value| bytes.extend(&value.to_le_bytes()[..1 << (kind / 2)]));
+    }
+    bytes[0] = bytes.len() as u8;
+    let mut expected = metrics_table::Table {
+        temperature_c: Some(61.0),
+        energy_j: Some(3.0),
+        throttle: Some(metrics_table::Throttle::Residency { cycles: 1000, limits: [0, 250, 0, 0, 0] }),
+        clock_mhz: Some(2100.0),
+        memory_clock_mhz: Some(1300.0),
+        ..Default::default()
+    };
+    assert_eq!(metrics_table::parse(&bytes).as_ref(), Some(&expected));
+    (bytes[0], expected.memory_clock_mhz) = (bytes[0] - 1, None);
+    assert_eq!(metrics_table::parse(&bytes), Some(expected));
+}
+
+#[test]
 fn one_agent_reads_a_gpu_and_another_takes_over() {
     let (Some(sysfs), Some(card)) = (mi210_sysfs(), capture("sysfs/rx6900xt/card0")) else { return };
     fs::create_dir(sysfs.path().join("class/drm")).unwrap();
