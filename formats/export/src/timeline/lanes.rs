@@ -8,10 +8,16 @@
 //! lane 1              [ c       ]
 //! ```
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use anyhow::Result;
 use schemas::FromRow;
 
 use super::{Kind, Span, Timeline};
+
+/// Only so many lanes are searched for a span to nest in. Each further one holds a span at a time.
+const NESTING_LANES: usize = 4;
 
 /// A format that writes begins and ends.
 pub trait Tracks {
@@ -54,27 +60,47 @@ fn reach_ns(span: &Span) -> i64 {
 }
 
 /// The lanes of the current track.
-struct Lanes<T: Tracks>(Vec<Lane<T>>);
+struct Lanes<T: Tracks> {
+    all: Vec<Lane<T>>,
+    /// The lanes past [`NESTING_LANES`], by when they fall free.
+    further: BinaryHeap<Reverse<(i64, usize)>>,
+}
 
 impl<T: Tracks> Lanes<T> {
     fn add(&mut self, tracks: &mut T, span: Span, links: Vec<T::Link>) -> Result<()> {
-        for number in 0.. {
-            if number == self.0.len() {
-                self.0.push(Lane { lane: tracks.open(&span, number)?, open: Vec::new() });
-            }
-            let lane = &mut self.0[number];
-            lane.end_until(tracks, span.start_ns)?;
-            if lane.takes(&span) {
-                tracks.begin(&mut lane.lane, &span, &links)?;
-                lane.open.push((span, links));
-                break;
-            }
+        let number = self.choose(tracks, &span)?;
+        if number == self.all.len() {
+            self.all.push(Lane { lane: tracks.open(&span, number)?, open: Vec::new() });
         }
+        if number >= NESTING_LANES {
+            self.further.push(Reverse((reach_ns(&span), number)));
+        }
+        let lane = &mut self.all[number];
+        lane.end_until(tracks, span.start_ns)?;
+        tracks.begin(&mut lane.lane, &span, &links)?;
+        lane.open.push((span, links));
         Ok(())
     }
 
+    fn choose(&mut self, tracks: &mut T, span: &Span) -> Result<usize> {
+        for (number, lane) in self.all.iter_mut().take(NESTING_LANES).enumerate() {
+            lane.end_until(tracks, span.start_ns)?;
+            if lane.takes(span) {
+                return Ok(number);
+            }
+        }
+        Ok(match self.further.peek() {
+            Some(&Reverse((free_ns, number))) if free_ns <= span.start_ns => {
+                self.further.pop();
+                number
+            }
+            _ => self.all.len(),
+        })
+    }
+
     fn close(&mut self, tracks: &mut T) -> Result<()> {
-        self.0.drain(..).try_for_each(|mut lane| {
+        self.further.clear();
+        self.all.drain(..).try_for_each(|mut lane| {
             lane.end_until(tracks, i64::MAX)?;
             tracks.close(lane.lane)
         })
@@ -83,7 +109,7 @@ impl<T: Tracks> Lanes<T> {
 
 /// Gives `tracks` every span, with its `links` as in [`Timeline::each_span`].
 pub fn draw<T: Tracks>(timeline: &Timeline, links: &str, tracks: &mut T) -> Result<()> {
-    let (mut lanes, mut track) = (Lanes(Vec::new()), None);
+    let (mut lanes, mut track) = (Lanes { all: Vec::new(), further: BinaryHeap::new() }, None);
     timeline.each_span(links, |span, links| {
         if track.replace(span.track()) != Some(span.track()) {
             lanes.close(tracks)?;
