@@ -3,6 +3,9 @@
 use std::fmt::Write;
 
 const TABLE: &str = "src/mpi/functions.txt";
+/// These are cheap and called often, so each gets a copy of the recording code with its arguments' places built in.
+const FREQUENT: &str = "MPI_Send MPI_Recv MPI_Isend MPI_Irecv MPI_Wait MPI_Waitall MPI_Test MPI_Testany MPI_Iprobe \
+                        MPI_Allreduce";
 
 #[derive(Clone)]
 struct Function {
@@ -30,7 +33,14 @@ fn main() -> std::fmt::Result {
              {is_large}, &[{}]);",
             String::from_iter(roles)
         )?;
-        symbols.extend(exports(&function, name).into_iter().map(|(symbol, entry)| (symbol, entry, key)));
+        let mut from_c = String::from("from_c");
+        if FREQUENT.split(' ').any(|frequent| frequent == name) {
+            from_c = format!("from_c_{key}");
+            writeln!(functions, "specialise!({from_c}, handle_c_{key}, F{key});")?;
+        }
+        symbols.extend(
+            exports(&function, name, &from_c).into_iter().map(|(symbol, entry)| (symbol, entry, key)),
+        );
     }
     writeln!(functions, "static SYMBOLS: [Symbol; {}] = [", symbols.len())?;
     for (symbol, _, key) in &symbols {
@@ -74,14 +84,15 @@ fn forms(line: &str) -> Vec<Function> {
 }
 
 /// The names that lead to a function, each with the routine that handles it.
-fn exports(function: &Function, c_name: String) -> Vec<(String, &'static str)> {
+fn exports(function: &Function, c_name: String, from_c: &str) -> Vec<(String, String)> {
     if function.action.starts_with("Answer") {
-        return vec![(c_name, "from_query")];
+        return vec![(c_name, "from_query".into())];
     }
     // `mpif.h` and `use mpi`; `mpi_f08`; MPICH's `mpi_f08` where there is a buffer.
     let endings =
         if function.is_large { &["_f08_large_", "_f08ts_large_"][..] } else { &["_", "_f08_", "_f08ts_"] };
     let fortran =
         endings.iter().map(|end| (format!("mpi_{}{end}", function.name.to_lowercase()), "from_fortran"));
-    [(format!("P{c_name}"), "from_c"), (c_name, "from_c")].into_iter().chain(fortran).collect()
+    let all = [(format!("P{c_name}"), from_c), (c_name, from_c)].into_iter().chain(fortran);
+    all.map(|(name, routine)| (name, routine.into())).collect()
 }

@@ -76,6 +76,15 @@ macro_rules! routine {
     };
 }
 
+macro_rules! specialise {
+    ($routine:ident, $handler:ident, $function:ident) => {
+        routine!($routine, $handler);
+        extern "C" fn $handler(index: usize, frame: Frame) -> c_int {
+            handle(index, &$function, frame)
+        }
+    };
+}
+
 routine!(from_c, handle_c);
 routine!(from_fortran, handle_fortran);
 routine!(from_query, handle_query);
@@ -83,7 +92,13 @@ routine!(from_query, handle_query);
 include!(concat!(env!("OUT_DIR"), "/mpi_exports.rs"));
 
 extern "C" fn handle_c(index: usize, frame: Frame) -> c_int {
-    let (arguments, Some(real)) = Symbol::resolve(index, frame) else { return NO_LIBRARY };
+    handle(index, SYMBOLS[index].function, frame)
+}
+
+#[inline(always)]
+fn handle(index: usize, function: &'static Function, frame: Frame) -> c_int {
+    let (_, Some(real)) = Symbol::resolve(index, frame) else { return NO_LIBRARY };
+    let arguments = Arguments { function, frame };
     match Thread::current() {
         Some(thread) if !thread.mpi.outermost.encloses(frame) => call::record(thread, arguments, real),
         _ => frame.forward(real, arguments.function.arity.into()),
