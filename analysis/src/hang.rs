@@ -84,7 +84,7 @@ fn find_awaited(store: &Store, trace: &Trace, ranks: &mut BTreeMap<i32, Standing
         (*key, members(key.1).into_iter().filter(|rank| !present.contains(rank)).collect::<BTreeSet<_>>())
     };
     let absent: BTreeMap<_, _> = met.iter().map(absent).collect();
-    let peers = open_peers(store, trace, ranks)?;
+    let peers = open_peers(store, trace, ranks, members)?;
     for standing in ranks.values_mut() {
         let Some((_, node)) = standing.call else { continue };
         let name = trace.place(trace.kind(node).place).name.to_ascii_lowercase();
@@ -101,11 +101,12 @@ fn find_awaited(store: &Store, trace: &Trace, ranks: &mut BTreeMap<i32, Standing
     Ok(())
 }
 
-/// By process: the peer of the call that it is in (true), and those of its open requests (false).
+/// By process: the peer of the call that it is in (true), and those that its open requests need (false).
 fn open_peers(
     store: &Store,
     trace: &Trace,
     ranks: &BTreeMap<i32, Standing>,
+    members: impl Fn(Option<u32>) -> Vec<i32>,
 ) -> Result<BTreeMap<(usize, bool), BTreeSet<i32>>> {
     let mut recent = BTreeMap::new();
     for (lane, last) in ranks.values().filter_map(|standing| standing.call) {
@@ -127,6 +128,19 @@ fn open_peers(
         recent.get(&id).iter().for_each(|&&key| _ = peers.entry(key).or_default().insert(peer as i32));
         Ok(())
     })?;
+    let sql = "SELECT p.comm, p.ordinal, r.rank, p.posted_by, p.completed_after IS NULL
+               FROM raw.collective_parts p JOIN raw.processes r ON r.rowid = p.process
+               SEMI JOIN (FROM raw.collective_parts WHERE posted_by >= $1 AND completed_after IS NULL) o
+                 ON o.comm = p.comm AND o.ordinal = p.ordinal
+               ORDER BY 1, 2, 3";
+    let parts: Vec<(i64, i64, i64, i64, bool)> = store.all(sql, &first)?;
+    for begun in parts.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+        let mut absent = members(Some(begun[0].0 as u32));
+        absent.retain(|&rank| begun.binary_search_by_key(&rank.into(), |part| part.2).is_err());
+        for &key in begun.iter().filter(|part| part.4).filter_map(|part| recent.get(&part.3)) {
+            peers.entry(key).or_default().extend(&absent);
+        }
+    }
     Ok(peers)
 }
 

@@ -45,3 +45,9 @@ fn a_deadlock_in_non_blocking_receives_is_found() {
     assert_eq!(groups(&hang), json!([[[0, 1, 2], "MPI_Wait", [0, 1, 2]]]));
     assert!(hang["deadlock"] == true && text.contains("ranks 0-2 waited for each other"), "{text}");
 }
+
+#[test]
+fn the_rank_that_never_began_a_non_blocking_collective_is_named() {
+    let (hang, _) = hang("absent", 3);
+    assert_eq!(groups(&hang), json!([[[1], null, []], [[0, 2], "MPI_Wait", [1]]]));
+}

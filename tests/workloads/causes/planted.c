@@ -104,6 +104,11 @@ int main(int argc, char **argv) {
             if (rank == 2) puts("stuck"), fflush(stdout), assemble(100000);
             if (rank == 0) MPI_Recv(in, 1, MPI_BYTE, 1, 0, world, MPI_STATUS_IGNORE);
             MPI_Barrier(world);
+        } else if (IS("absent")) {
+            MPI_Request request;
+            if (rank == 1) puts("stuck"), fflush(stdout), rest(100000);
+            MPI_Ibarrier(world, &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
         } else if (IS("deadlock")) {
             MPI_Request request;
             MPI_Irecv(in, 1, MPI_BYTE, (rank + 1) % size, 0, world, &request);
