@@ -33,6 +33,9 @@ pub const CANCELLED: u16 = 0x10;
 pub const DEFERRED: u16 = 0x20;
 /// A flag: the request was freed, so its completion will not be seen.
 pub const FREED: u16 = 0x40;
+/// A flag: it is one start of a persistent collective. Its `site` is the ordinal of the call that made
+/// the request, and its own ordinal counts that request's starts.
+pub const REPEATED: u16 = 0x80;
 
 /// Stands for no peer, root or tag, and for a wildcard.
 pub const NONE: i32 = -1;

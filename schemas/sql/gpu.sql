@@ -112,7 +112,7 @@ CREATE VIEW gpu_collectives AS SELECT
     c.process, -- The process.
     n.text AS name, -- The operation, such as `ncclAllReduce`.
     c.comm, -- The communicator: `comms.id`.
-    c.ordinal, -- Its place among the communicator's collectives, the same in all members. NULL for a send or receive.
+    c.ordinal, -- Its place among the communicator's collectives, or among its messages from one rank to another; the same in all who take part. NULL if unknown.
     c.bytes, -- The call's count times the size of its type.
     c.peer, -- The root, or the other end of a send or receive.
     c.correlation, -- That of the kernel that carried it out, in `gpu_ops`. The calls of a group share one.

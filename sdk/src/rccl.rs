@@ -14,8 +14,15 @@ pub struct Transfer {
     /// Of the root or the peer.
     pub peer: Option<usize>,
     pub comm: usize,
-    /// All members call it, in the same order.
-    pub is_collective: bool,
+    pub role: Role,
+}
+
+/// The calls of one role on a communicator, with one peer if they have one, pair up in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Collective,
+    Send,
+    Receive,
 }
 
 /// What a call means to us. The first argument of the last four is a communicator, or where to put one.
@@ -39,16 +46,16 @@ impl Call {
             datatype: 24,
             peer: None,
             comm: 32,
-            is_collective: true,
+            role: Role::Collective,
         };
+        let message = Transfer { count: 8, datatype: 16, peer: Some(20), comm: 24, ..usual };
         Call::Transfer(match name {
             "ncclAllGather" | "ncclAllReduce" | "ncclAllToAll" | "ncclReduceScatter" => usual,
             "ncclBroadcast" | "ncclGather" | "ncclScatter" => Transfer { peer: Some(28), ..usual },
             "ncclReduce" => Transfer { peer: Some(32), comm: 40, ..usual },
             "ncclAllToAllv" => Transfer { count: 8, has_counts: true, datatype: 48, comm: 56, ..usual },
-            "ncclSend" | "ncclRecv" => {
-                Transfer { count: 8, datatype: 16, peer: Some(20), comm: 24, is_collective: false, ..usual }
-            }
+            "ncclSend" => Transfer { role: Role::Send, ..message },
+            "ncclRecv" => Transfer { role: Role::Receive, ..message },
             "ncclGroupStart" => return Call::GroupStart,
             "ncclGroupEnd" => return Call::GroupEnd,
             "ncclCommInitRank" | "ncclCommInitRankConfig" => {

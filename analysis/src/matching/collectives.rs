@@ -10,10 +10,46 @@ use std::collections::BTreeMap;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Part {
     comm: u32,
-    ordinal: u32,
+    ordinal: i64,
     posted: u32,
     /// `posted` also where no completion was seen: the call that began it did not wait.
     completed: u32,
+}
+
+/// What the members of a collective did together.
+struct Operation {
+    name: u32,
+    class: Class,
+    /// The root's process.
+    root: Option<usize>,
+    is_persistent: bool,
+}
+
+impl Operation {
+    /// `None` if the members' calls disagree.
+    fn of(trace: &Trace, members: &[Part], on_gpu: bool) -> Option<Self> {
+        let first = trace.kind(members[0].posted);
+        let root = members.iter().find(|part| trace.kind(part.posted).is_root);
+        (on_gpu || members.iter().all(|part| trace.kind(part.posted).class == first.class)).then(|| Self {
+            name: trace.kinds.places.values[first.place as usize].name,
+            class: first.class,
+            root: root.map(|root| trace.lanes[trace.lane_of(root.posted)].process),
+            is_persistent: false,
+        })
+    }
+
+    /// `MPI_Start` does not say what it starts, so the calls that made the request are asked.
+    fn started(trace: &Trace, all: &[Part], start: Part) -> Option<Self> {
+        let key = (start.comm, rows::CollectivePart::maker(start.ordinal)?);
+        let from = all.partition_point(|part| (part.comm, part.ordinal) < key);
+        let to = all.partition_point(|part| (part.comm, part.ordinal) <= key);
+        let made = Self::of(trace, Some(&all[from..to]).filter(|makers| !makers.is_empty())?, false)?;
+        Some(Self { class: Class::of(&without_init(trace, made.name)), is_persistent: true, ..made })
+    }
+}
+
+fn without_init(trace: &Trace, name: u32) -> String {
+    trace.name(name).replace("_init", "")
 }
 
 pub(super) fn link(
@@ -28,7 +64,7 @@ pub(super) fn link(
     let sql =
         "SELECT comm, ordinal, posted_by, posted_by + coalesce(completed_after, 0) FROM raw.collective_parts";
     store.each(sql, &[], |(comm, ordinal, posted, completed): (i64, Option<i64>, i64, i64)| {
-        match (ordinal.and_then(|ordinal| u32::try_from(ordinal).ok()), node_of(posted), node_of(completed)) {
+        match (ordinal, node_of(posted), node_of(completed)) {
             (Some(ordinal), Some(posted), Some(completed)) => {
                 parts.push(Part { comm: comm as u32, ordinal, posted, completed })
             }
@@ -39,7 +75,7 @@ pub(super) fn link(
     drop(node_of);
     let on_gpus = trace.gpu_parts.iter().map(|part| Part {
         comm: part.comm as u32,
-        ordinal: part.ordinal as u32,
+        ordinal: part.ordinal,
         posted: part.node,
         completed: part.node,
     });
@@ -47,16 +83,20 @@ pub(super) fn link(
         parts.sort_unstable();
         for members in parts.chunk_by(|a, b| (a.comm, a.ordinal) == (b.comm, b.ordinal)) {
             let size = trace.comms.get(members[0].comm as usize).map(|comm| comm.size);
-            let class = trace.kind(members[0].posted).class;
-            let agree = on_gpu || members.iter().all(|part| trace.kind(part.posted).class == class);
-            if size != Some(members.len() as i64) || !agree {
+            let started = if on_gpu { None } else { Operation::started(trace, &parts, members[0]) };
+            let operation = started.or_else(|| Operation::of(trace, members, on_gpu));
+            let Some(operation) = operation.filter(|_| size == Some(members.len() as i64)) else {
                 counts.incomplete_collectives += 1;
                 continue;
-            }
+            };
             counts.collectives += 1;
-            let row = join(trace, members, class);
+            let row = join(trace, members, &operation);
             if let Some(writer) = writer.as_deref_mut() {
-                writer.add(&rows::Collective { on_gpu, ..row })?;
+                let name = match operation.is_persistent {
+                    true => writer.name(&without_init(trace, operation.name))?,
+                    false => row.name,
+                };
+                writer.add(&rows::Collective { on_gpu, name, ..row })?;
             }
         }
     }
@@ -74,14 +114,15 @@ fn latest(trace: &Trace, nodes: impl Iterator<Item = u32>) -> Option<u32> {
     nodes.max_by_key(|&node| (trace.start_ns(node), node))
 }
 
-fn join(trace: &mut Trace, members: &[Part], class: Class) -> rows::Collective {
-    let posts = || members.iter().map(|part| part.posted);
-    let root = members.iter().find(|part| trace.kind(part.posted).is_root);
-    let root = root.filter(|_| matches!(class, Class::OneToAll | Class::AllToOne));
+fn join(trace: &mut Trace, members: &[Part], operation: &Operation) -> rows::Collective {
+    let (class, posts) = (operation.class, || members.iter().map(|part| part.posted));
+    let root = operation.root.filter(|_| matches!(class, Class::OneToAll | Class::AllToOne));
+    let root = root
+        .and_then(|root| members.iter().find(|part| trace.lanes[trace.lane_of(part.posted)].process == root));
     let row = rows::Collective {
         comm: members[0].comm.into(),
-        ordinal: members[0].ordinal.into(),
-        name: trace.kinds.places.values[trace.kind(members[0].posted).place as usize].name.into(),
+        ordinal: members[0].ordinal,
+        name: operation.name.into(),
         ranks: members.len() as i64,
         root: root.map(|root| trace.process_of(trace.lane_of(root.posted)).rank.into()),
         ..rows::Collective::default()

@@ -2,6 +2,7 @@
 
 mod clocks;
 mod collectives;
+mod gpu_messages;
 mod messages;
 mod pending;
 
@@ -23,6 +24,7 @@ pub(crate) fn link(store: &Store, trace: &mut Trace, mut writer: Option<&mut Wri
         messages::link(store, trace, &mut Matching::default(), &mut latencies, None)?;
     }
     counts.remaining_violations = latencies.violations;
+    gpu_messages::link(store, trace, &mut counts)?;
     collectives::link(store, trace, &mut counts, writer)?;
     Ok(counts)
 }

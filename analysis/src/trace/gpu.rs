@@ -91,6 +91,15 @@ pub(crate) struct GpuPart {
     pub node: u32,
 }
 
+/// One end of an RCCL or NCCL message. The two ends of one sort next to each other, the receive first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct GpuEnd {
+    /// The communicator, the source, the destination, and its place among those that have them in common.
+    pub message: (i64, i64, i64, i64),
+    pub is_send: bool,
+    pub node: u32,
+}
+
 /// Pairs of a correlation and the index of an operation, sorted.
 type Correlations = Vec<(i64, usize)>;
 
@@ -242,7 +251,12 @@ fn load_collectives(store: &Store, trace: &mut Trace, correlations: &[Correlatio
             let kernels = kernels.filter(|&op| ops[op].class != OpClass::Copy);
             if let Some(op) = kernels.max_by_key(|&op| (ops[op].class == OpClass::Communication, op)) {
                 let order = (process.world, process.rank, index, ops[op].span, op);
-                parts.push((order, comm, ordinal, part.name, part.peer));
+                let is_send = match trace.name(part.name as u32) {
+                    "ncclSend" => Some(true),
+                    "ncclRecv" => Some(false),
+                    _ => None,
+                };
+                parts.push((order, is_send, comm, ordinal, part.name, part.peer));
             }
         }
         Ok(())
@@ -251,9 +265,9 @@ fn load_collectives(store: &Store, trace: &mut Trace, correlations: &[Correlatio
     trace.nodes.reserve_exact(parts.len());
     for parts in parts.chunk_by(|a, b| a.0.2 == b.0.2) {
         let (process, first, mut after) = (parts[0].0.2, trace.nodes.len() as u32, None);
-        // The collectives of a group share one kernel.
+        // The calls of a group share one kernel.
         for parts in parts.chunk_by(|a, b| a.0.4 == b.0.4) {
-            let ((_, rank, _, span, op), comm, _, name, root) = parts[0];
+            let ((_, rank, _, span, op), _, comm, _, name, root) = parts[0];
             let (place, is_root) = (Place { name: name as u32, site: None }, root == Some(rank.into()));
             let signature =
                 Signature { place, after, comm: Some(comm as u32), is_root, is_unfinished: false };
@@ -261,11 +275,16 @@ fn load_collectives(store: &Store, trace: &mut Trace, correlations: &[Correlatio
             after = Some(trace.kinds.kinds[kind as usize].place);
             let (node, new) = (trace.nodes.len() as u32, trace.new_node(span, kind));
             trace.nodes.push(new);
-            trace.gpu_parts.extend(parts.iter().map(|&(_, comm, ordinal, ..)| GpuPart {
-                comm,
-                ordinal,
-                node,
-            }));
+            for &(_, is_send, comm, ordinal, _, peer) in parts {
+                match (is_send, peer) {
+                    (None, _) => trace.gpu_parts.push(GpuPart { comm, ordinal, node }),
+                    (Some(is_send), Some(peer)) => {
+                        let (from, to) = if is_send { (rank.into(), peer) } else { (peer, rank.into()) };
+                        trace.gpu_ends.push(GpuEnd { message: (comm, from, to, ordinal), is_send, node });
+                    }
+                    (Some(_), None) => {}
+                }
+            }
             let device = &mut trace.processes[process].device;
             (device.ops[op].node, device.ops[op].class) = (Some(node), OpClass::Communication);
             device.lane_ops.push(op);

@@ -27,7 +27,8 @@ impl Class {
             "mpiinit" | "mpiinitthread" => Self::Init,
             "mpifinalize" => Self::Finalize,
             _ if has(&["mpifile"]) => Self::File,
-            _ if has(&["neighbor"]) => Self::Other,
+            // Making a persistent collective need not wait for anyone.
+            _ if has(&["neighbor"]) || name.ends_with("init") || name.ends_with("initc") => Self::Other,
             _ if has(&["barrier", "winfence"]) => Self::Barrier,
             _ if has(&["allreduce", "allgather", "alltoall", "reducescatter"]) => Self::AllToAll,
             // A kernel of RCCL or NCCL whose operation was not recorded.

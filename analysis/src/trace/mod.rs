@@ -12,7 +12,7 @@ mod kinds;
 mod processes;
 
 pub(crate) use calls::{CallIds, Usage};
-pub(crate) use gpu::{Device, GpuPart, Op, OpClass};
+pub(crate) use gpu::{Device, GpuEnd, GpuPart, Op, OpClass};
 pub(crate) use kinds::{Activity, Class, Kind, Kinds, Tally};
 pub(crate) use processes::Process;
 
@@ -96,6 +96,7 @@ pub(crate) struct Trace {
     pub ids: CallIds,
     pub usage: Vec<Usage>,
     pub gpu_parts: Vec<GpuPart>,
+    pub gpu_ends: Vec<GpuEnd>,
     pub names: Vec<String>,
     pub sites: Vec<rows::CallSite>,
     pub comms: Vec<rows::Comm>,

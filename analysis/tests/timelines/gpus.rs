@@ -1,5 +1,5 @@
-//! A GPU queue is drawn like a rank: `k` and `h` are kernels, `n` is an RCCL allreduce, and `c` a
-//! copy.
+//! A GPU queue is drawn like a rank: `k` and `h` are kernels, `n` is an RCCL allreduce, `>` an RCCL
+//! send to the next rank, `<` a receive from the previous one, and `c` a copy.
 
 use crate::drawing::{Drawn, MS, drawing};
 use rocprof_dist_analysis::{Cause, GpuTimes};
@@ -7,14 +7,14 @@ use schemas::{Writer, rows};
 
 /// Adds a queue's operations, all launched at the start.
 fn queue(writer: &mut Writer, process: i64, line: &str) {
-    let (mut end, mut ordinal) = (0, 0);
+    let (mut end, mut ordinals) = (0, [0; 3]);
     for run in line.as_bytes().chunk_by(|a, b| a == b) {
         let (start_ns, duration_ns) = (end * MS, run.len() as i64 * MS);
         end += run.len() as i64;
         let (kind, name) = match run[0] {
             b'k' => ("kernel", "smooth"),
             b'h' => ("kernel", "heavy"),
-            b'n' => ("kernel", "ncclDevKernel_Generic_1"),
+            b'n' | b'>' | b'<' => ("kernel", "ncclDevKernel_Generic_1"),
             b'c' => ("copy", "host to device"),
             _ => continue,
         };
@@ -33,18 +33,19 @@ fn queue(writer: &mut Writer, process: i64, line: &str) {
             })
             .unwrap();
         api_call(writer, process, "hipLaunchKernel", (0, 0), correlation);
-        if run[0] == b'n' {
-            let name = writer.name("ncclAllReduce").unwrap();
+        if let Some(at) = b"n><".iter().position(|&letter| letter == run[0]) {
+            let name = writer.name(["ncclAllReduce", "ncclSend", "ncclRecv"][at]).unwrap();
             let part = rows::GpuCollective {
                 process,
                 name,
                 correlation,
                 comm: Some(1),
-                ordinal: Some(ordinal),
+                ordinal: Some(ordinals[at]),
+                peer: [None, Some(process + 1), Some(process - 1)][at],
                 ..Default::default()
             };
             writer.add(&part).unwrap();
-            ordinal += 1;
+            ordinals[at] += 1;
         }
     }
 }
@@ -139,6 +140,30 @@ fn a_wait_in_rccl_is_passed_on_to_the_slow_kernel() {
     assert_eq!(run.caused(), [1.0, 9.0 + 9.0, 0.0]);
     let first = run.report().findings.remove(0);
     assert_eq!((first.cause, first.ranks, first.kernel.unwrap()), (Cause::Gpu, vec![1], "heavy".into()));
+}
+
+#[test]
+fn a_pipeline_of_rccl_messages_waits_for_its_head() {
+    let run = drawing(&["%..............", "%..............", "%.............."]).with(|writer| {
+        queue(writer, 0, ".hhhhhhhhh>");
+        queue(writer, 1, ".h<<<<<<<<<h>");
+        queue(writer, 2, ".hh<<<<<<<<<<h");
+    });
+    assert_eq!(run.waits(), ["1 late_sender 8 0", "2 late_sender 9 1"]);
+    let caused = run.caused();
+    assert!(caused[0] > 14.0 && caused.iter().sum::<f64>() == 17.0, "{caused:?}");
+    let first = run.report().findings.remove(0);
+    assert_eq!((first.cause, first.ranks, first.kernel.unwrap()), (Cause::Gpu, vec![0], "heavy".into()));
+}
+
+#[test]
+fn an_rccl_send_waits_for_its_receive_and_one_with_none_is_counted() {
+    let run = drawing(&["%.........", "%........."]).with(|writer| {
+        queue(writer, 0, ".>>>>>>h>");
+        queue(writer, 1, ".hhhhh<");
+    });
+    assert_eq!(run.waits(), ["0 late_receiver 5 1"]);
+    assert_eq!(run.report().matching.unwrap().unmatched_sends, 1);
 }
 
 #[test]

@@ -138,7 +138,7 @@ impl Function {
             roles = rest;
         }
         let role = match action {
-            _ if is_persistent => Role::Plain,
+            Send | Receive if is_persistent => Role::Plain,
             Send | Exchange => Role::Send,
             Receive | ReceiveMatched => Role::Receive,
             Barrier | Broadcast | Reduce | AllReduce | ReduceScatter | Gather | Scatter | AllGather

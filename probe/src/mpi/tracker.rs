@@ -4,7 +4,7 @@
 use std::cell::UnsafeCell;
 use std::sync::Mutex;
 
-use ring::mpi::{CANCELLED, DEFERRED, FREED, NO_ORDINAL, Operation, Role};
+use ring::mpi::{CANCELLED, DEFERRED, FREED, NO_ORDINAL, Operation, REPEATED, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::comms::Comms;
@@ -104,6 +104,10 @@ impl Tracker {
             Role::Send if comm.is_certain => {
                 let ordinal = comm.sends.next(envelope(operation));
                 operation.ordinal = if has_raced { NO_ORDINAL } else { ordinal };
+            }
+            // It has the ordinal of its last start, or none, which comes just before 0.
+            Role::Collective if operation.flags & REPEATED != 0 => {
+                operation.ordinal = operation.ordinal.wrapping_add(1);
             }
             Role::Collective => operation.ordinal = comm.next_collective(),
             _ => {}

@@ -10,7 +10,7 @@ use ring::gpu::{Api, ApiCall, BLOB_COMMUNICATOR, Collective, Communicator, Event
 use rustc_hash::FxHashMap;
 use sdk::Error;
 use sdk::abi::{self, CallbackRecord, array};
-use sdk::rccl::{ARGUMENTS_OFFSET, Call, Transfer, UNIQUE_ID_BYTES, datatype_bytes};
+use sdk::rccl::{ARGUMENTS_OFFSET, Call, Role, Transfer, UNIQUE_ID_BYTES, datatype_bytes};
 
 use super::{Tool, emit, tool};
 use crate::runtime::{self, boot_ns, lock};
@@ -30,7 +30,8 @@ struct Comm {
     definition: Communicator,
     /// 0 until it is defined, at its first use.
     key: u32,
-    collectives: u64,
+    /// How many calls there have been, by role and peer.
+    calls: FxHashMap<(Role, Option<i32>), u64>,
     splits: u64,
 }
 
@@ -192,8 +193,6 @@ unsafe fn transfer(layout: Transfer, made: &ApiCall, arguments: &Arguments, laun
         comm.key = *defined;
         runtime::blob(BLOB_COMMUNICATOR, comm.key.into(), &comm.definition.encode());
     }
-    let ordinal = layout.is_collective.then_some(comm.collectives);
-    comm.collectives += u64::from(layout.is_collective);
     // SAFETY: the caller's promise. An array of counts has one for each member.
     let (count, datatype, peer) = unsafe {
         let counts = |size: u32| {
@@ -208,6 +207,9 @@ unsafe fn transfer(layout: Transfer, made: &ApiCall, arguments: &Arguments, laun
         };
         (count, arguments.at(layout.datatype), layout.peer.map(|offset| arguments.at::<i32>(offset)))
     };
+    let calls =
+        comm.calls.entry((layout.role, peer.filter(|_| layout.role != Role::Collective))).or_default();
+    let ordinal = Some(std::mem::replace(calls, *calls + 1));
     emit(Event::Collective(Collective {
         name: made.name,
         start_ns: made.start_ns,

@@ -116,7 +116,7 @@ pub struct Collective {
     pub communicator: u32,
     /// The root or the peer, as a rank of the communicator.
     pub peer: Option<u32>,
-    /// Counts the communicator's collectives from 0. `None` for a send or a receive.
+    /// Counts from 0 the communicator's collectives, or its sends to or receives from this peer.
     pub ordinal: Option<u64>,
     /// Shared by the calls between `ncclGroupStart` and `ncclGroupEnd`, which run as one.
     pub launch: u64,

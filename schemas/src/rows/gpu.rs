@@ -78,7 +78,7 @@ table! {
         /// That of the kernels that carry it out.
         correlation: Option<i64>,
         comm: Option<i64>,
-        /// Its place among the communicator's collectives. `None` for a send or receive.
+        /// Its place among the communicator's collectives, or its sends to or receives from this peer.
         ordinal: Option<i64>,
         bytes: Option<i64>,
         /// The root, or the other end of a send or receive.

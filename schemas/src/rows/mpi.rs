@@ -99,7 +99,20 @@ table! {
         /// As for [`MessageEnd`].
         completed_after: Option<i64>,
         comm: i64,
-        /// Its place, from 0, among the communicator's collectives. `None` if that is uncertain.
+        /// Its place, from 0, among the communicator's collectives, or else an
+        /// [`ordinal_of_start`](CollectivePart::ordinal_of_start). `None` if that is uncertain.
         ordinal: Option<i64>,
+    }
+}
+
+impl CollectivePart {
+    /// The ordinal of one start, counted from 0, of the persistent collective that `maker` made.
+    pub fn ordinal_of_start(maker: u32, start: i64) -> i64 {
+        (i64::from(maker) + 1) << 32 | start
+    }
+
+    /// The ordinal of the call that made it, if this is the start of a persistent collective.
+    pub fn maker(ordinal: i64) -> Option<i64> {
+        (ordinal >> 32 != 0).then(|| (ordinal >> 32) - 1)
     }
 }

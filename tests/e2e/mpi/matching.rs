@@ -1,5 +1,5 @@
 use serde_json::json;
-use support::{Cluster, Launch, Mpi, Scratch};
+use support::{Cluster, Launch, Mpi, Scratch, attempts};
 
 use super::{matches, record, totals, workload};
 
@@ -20,6 +20,30 @@ fn wildcards_cancellations_and_pauses_shift_no_match() {
             json!([[5], [4]])
         );
     }
+}
+
+/// Open MPI 4.1 has them under other names only.
+#[test]
+fn persistent_collectives_are_matched_in_whatever_order_they_are_started() {
+    attempts(3, || {
+        let scratch = Scratch::new();
+        record(&scratch, Mpi::Mpich, 3, &[], workload(Mpi::Mpich, "persistent.c")).succeed();
+        let run = scratch.run("run");
+        assert_eq!(
+            run.rows("SELECT name, root, ranks, count(*) FROM collectives GROUP BY ALL ORDER BY 1"),
+            json!([
+                ["MPI_Allreduce", null, 3, 5],
+                ["MPI_Allreduce_init", null, 3, 1],
+                ["MPI_Barrier", null, 3, 5],
+                ["MPI_Bcast", 1, 3, 5],
+                ["MPI_Bcast_init", null, 3, 1]
+            ])
+        );
+        let waits = "SELECT w.rank, kind, late_rank, count(*) FROM waits w JOIN mpi_calls c ON c.id = call
+                     WHERE name = 'MPI_Waitall' AND wait_ns > 50e6 GROUP BY ALL ORDER BY 1";
+        assert_eq!(run.rows(waits), json!([[0, "wait_at_nxn", 2, 5], [1, "wait_at_nxn", 2, 5]]));
+        assert_eq!(run.report()["findings"][0]["ranks"], json!([2]));
+    });
 }
 
 /// The 42 threads need nearly three times the rings that the buffer holds at once.

@@ -1,7 +1,7 @@
 //! From the SDK's records to the views.
 
 use serde_json::json;
-use support::{Launch, Mpi, Scratch, StandIn};
+use support::{Cluster, Launch, Mpi, Scratch, StandIn, rocprof_dist};
 
 use super::Site;
 
@@ -78,12 +78,13 @@ fn check_collectives(site: &Site) {
         json!([
             ["ncclAllReduce", "0-3", 800, 0, 5, null, 24],
             ["ncclAllToAllv", "0-3", 40, 6, 6, null, 4],
-            ["ncclRecv", "0-3", 12, null, null, "3012", 4],
+            ["ncclRecv", "0-3", 12, 0, 0, "3012", 4],
             ["ncclReduce", "2,0", 10, 0, 0, "22", 2],
             ["ncclReduce", "3,1", 10, 0, 0, "33", 2],
-            ["ncclSend", "0-3", 12, null, null, "1230", 4]
+            ["ncclSend", "0-3", 12, 0, 0, "1230", 4]
         ])
     );
+    assert_eq!(run.integer("SELECT count(*) FROM diagnostics WHERE code = 'messages_unmatched'"), 0);
     // Neither RCCL's calls to itself nor ours to it are the program's.
     assert_eq!(run.integer("SELECT count(*) FROM api_calls WHERE api = 'rccl'"), 4 * 15);
 }
@@ -94,6 +95,21 @@ fn rocm_7_is_traced() {
     check_collectives(&site);
     let report = site.run().command("report", &[]).succeed().stdout;
     assert!(report.contains("scale"), "{report}");
+}
+
+#[test]
+fn a_merge_in_parallel_finds_the_same_communicators() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let site = Site::new(StandIn::ROCM_7);
+    let srun = |tasks_per_node| {
+        let mut srun = cluster.srun(&site.scratch, Mpi::OpenMpi, 2, tasks_per_node);
+        srun.env("ROCM_PATH", &site.rocm.root).arg(rocprof_dist());
+        srun
+    };
+    srun(2).args(["-o", "run", "--defer", "--aggregators", "2", "--", &site.rocm.program("job")]).succeed();
+    srun(1).args(["merge", "run"]).succeed();
+    check_collectives(&site);
+    assert_eq!(site.run().integer("SELECT count(*) FROM collectives WHERE on_gpu"), 6 + 1 + 2);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! A reader matches them by their order, so one missing end would shift every later match. Only
 //! those are written of which every exported member's part is there, and sends that come after all
-//! such messages.
+//! such messages. The starts of persistent collectives have no common order, and are left out.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -25,7 +25,8 @@ pub fn links(source: &Source) -> Result<String> {
         "SELECT p.rowid AS id, posted_by, last.id AS completed_by, p.comm, ordinal, c.root, c.bytes_sent,
             c.bytes_received, c.name, c.id IS NOT NULL AND last.end_ns IS NOT NULL AS is_there
         FROM raw.collective_parts p LEFT JOIN calls c ON c.id = posted_by
-        LEFT JOIN calls last ON last.id = posted_by + completed_after WHERE p.process IN (FROM chosen)",
+        LEFT JOIN calls last ON last.id = posted_by + completed_after
+        WHERE p.process IN (FROM chosen) AND coalesce(ordinal, 0) < 1::BIGINT << 32",
     )?;
     let unreceived = source.stage(
         "unreceived",

@@ -10,9 +10,9 @@ use super::definitions::remembered;
 use super::id;
 use crate::{Output, Process};
 
-/// The store's ids, by the id on which a communicator's members agree.
+/// The store's ids, by world and by the id on which a communicator's members agree.
 #[derive(Default)]
-pub struct Communicators(FxHashMap<u64, i64>);
+pub struct Communicators(FxHashMap<(Option<i64>, u64), i64>);
 
 impl Communicators {
     pub fn join(&mut self, process: &Process, out: &mut Output) -> Result<Collectives> {
@@ -29,7 +29,7 @@ impl Communicators {
                 key: Some(id as i64),
                 ..Comm::default()
             };
-            let comm = remembered(&mut self.0, id, || out.writer.add(&row))?;
+            let comm = remembered(&mut self.0, (process.world, id), || out.writer.add(&row))?;
             if let Some(member) = rank {
                 out.writer.add(&CommMember { comm, member: member.into(), rank: process.rank })?;
             }

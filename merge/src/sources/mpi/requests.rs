@@ -2,7 +2,7 @@
 //! records may come first.
 
 use anyhow::Result;
-use ring::mpi::{CANCELLED, DEFERRED, FREED, NO_ORDINAL, NONE, Operation, Role};
+use ring::mpi::{CANCELLED, DEFERRED, FREED, NO_ORDINAL, NONE, Operation, REPEATED, Role};
 use rustc_hash::FxHashMap;
 use schemas::Writer;
 use schemas::rows::{CollectivePart, MessageEnd};
@@ -116,6 +116,10 @@ impl Requests {
         let ordinal = (ordinal != NO_ORDINAL).then_some(ordinal.into());
         match (self.comms.place(&operation), posted.role) {
             ((Some(comm), _), Role::Collective) => {
+                let ordinal = match posted.flags & REPEATED {
+                    0 => ordinal,
+                    _ => ordinal.map(|start| CollectivePart::ordinal_of_start(posted.site as u32, start)),
+                };
                 writer.add(&CollectivePart { process, posted_by, completed_after, comm, ordinal }).map(drop)
             }
             ((Some(comm), Some(peer)), role) if operation.tag != NONE => {

@@ -37,7 +37,10 @@ impl Observer<'_> {
     pub(super) fn start(&mut self, tracker: &mut Tracker, has_raced: bool) {
         for &handle in &self.scratch.handles {
             let Some(&mut inactive) = tracker.requests.get(handle) else { continue };
-            let mut operation = Operation { ordinal: NO_ORDINAL, ..inactive.operation };
+            let mut operation = inactive.operation;
+            if operation.role != Role::Collective {
+                operation.ordinal = NO_ORDINAL;
+            }
             let request = tracker.post(&mut operation, has_raced);
             if let Some(slot) = tracker.requests.get(handle) {
                 *slot = Request { is_persistent: true, address: inactive.address, ..request };

@@ -5,7 +5,7 @@
 mod completion;
 mod handles;
 
-use ring::mpi::{NONE, Operation, Role, STARTED};
+use ring::mpi::{NO_ORDINAL, NONE, Operation, REPEATED, Role, STARTED};
 
 use super::bytes::{Buffers, RECEIVE, SEND};
 use super::frame::{Arguments, Pointer};
@@ -231,8 +231,8 @@ impl Observer<'_> {
             .insert(self.library.handle_at(place, 0), Request { address: place.address(), ..request });
     }
 
-    /// A persistent request moves its bytes each time that it is started. Persistent collectives may be
-    /// started in any order, so they are not matched.
+    /// A persistent request moves its bytes each time that it is started. Persistent collectives are made
+    /// in the same order everywhere, but may be started in any, so each counts its own starts.
     fn prepare(&mut self, tracker: &mut Tracker, place: Pointer) {
         let role = match self.arguments.function.action {
             Action::Send if self.has_peer() => Role::Send,
@@ -240,7 +240,13 @@ impl Observer<'_> {
             _ => Role::Plain,
         };
         let peer = if self.arguments.has(Arg::peer) { self.operation.peer } else { NONE };
-        let request = Request::new(0, Operation { role, peer, site: 0, ..*self.operation });
+        let mut operation = Operation { role, peer, site: 0, ..*self.operation };
+        tracker.number(self.operation, false);
+        if self.operation.ordinal != NO_ORDINAL {
+            (operation.role, operation.flags) = (Role::Collective, REPEATED);
+            operation.site = self.operation.ordinal.into();
+        }
+        let request = Request::new(0, operation);
         let posted = tracker.next_id();
         self.remember(tracker, place, Request { posted, is_persistent: true, ..request });
         (self.operation.bytes_sent, self.operation.bytes_received) = (0, 0);
