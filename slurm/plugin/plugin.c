@@ -94,6 +94,12 @@ static void wrap_task(spank_t spank, char **argv) {
         prepend(spank, 3, (const char *[]){executable, TASK_COMMAND, "--"});
         return;
     }
+    /* With --multi-prog these are a file's name and its text, and each task's own words are out of reach. */
+    if (argv[1] && strchr(argv[1], '\n') && access(argv[0], F_OK) == 0 && access(argv[0], X_OK) != 0) {
+        slurm_error("rocprof-dist: running without recording: with --multi-prog, "
+                    "put `rocprof-dist --` before each program in the file");
+        return;
+    }
     /* Before Slurm 23.11 the arguments cannot grow. An exec from here would skip the user's limits,
      * the task prologs and later plugins, so the first word is swapped and Slurm carries on. */
     char program[PATH_MAX + 32];

@@ -35,6 +35,9 @@ pub fn width(option: &str, _next: &str) -> Result<usize, String> {
 
 fn long_width(long: &str, option: &str) -> Result<usize, String> {
     let name = long.split_once('=').map_or(long, |(name, _)| name);
+    if name == "rocprof-dist" {
+        return Err(format!("{option} records the step by itself"));
+    }
     let lists = [FLAGS, ONE_VALUE, IN_THE_WAY];
     let abbreviated = |list: &&str| list.split_whitespace().any(|known| known.starts_with(name));
     let found: Vec<&str> = match lists.into_iter().find(|list| is_in(list, name)) {

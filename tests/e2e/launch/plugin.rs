@@ -113,6 +113,10 @@ fn whatever_is_wrong_the_job_runs_and_no_node_is_drained() {
     runs_anyway("--rocprof-dist=-o 'open", "closing quote");
     runs_anyway("--rocprof-dist=-o /proc/run", "cannot write");
     runs_anyway(&format!("--rocprof-dist={}", "-q ".repeat(3000)), "too long");
+    scratch.write("programs", "* echo ran\n");
+    let ended =
+        cluster.command(&scratch, "srun").args(["--rocprof-dist", "--multi-prog", "programs"]).succeed();
+    assert!(ended.stdout == "ran\n" && ended.stderr.contains("with --multi-prog"), "{ended}");
     cluster.set_plugstack(&format!("required {}/rocprof-dist.so path=/no/such\n", text(built.dir())));
     runs_anyway("--rocprof-dist", "plugstack.conf");
     assert!(runs_in(&scratch).is_empty());
