@@ -18,6 +18,8 @@ pub const STARTED: u16 = FAMILY_MPI | 0x03;
 pub const COMPLETED: u16 = FAMILY_MPI | 0x04;
 /// The ordinal, at last, of a receive that completed with the flag [`DEFERRED`].
 pub const RESOLVED: u16 = FAMILY_MPI | 0x05;
+/// A [`CALL`] that has begun and will not return.
+pub const LAST_CALL: u16 = FAMILY_MPI | 0x06;
 
 /// A [`Communicator`], keyed by its number in the process.
 pub const BLOB_COMMUNICATOR: u16 = FAMILY_MPI | 0x80;
@@ -33,8 +35,8 @@ pub const CANCELLED: u16 = 0x10;
 pub const DEFERRED: u16 = 0x20;
 /// A flag: the request was freed, so its completion will not be seen.
 pub const FREED: u16 = 0x40;
-/// A flag: it is one start of a persistent collective. Its `site` is the ordinal of the call that made
-/// the request, and its own ordinal counts that request's starts.
+/// A flag: it is a collective on a persistent request, a window or a file. Its `site` is the ordinal of
+/// the call that made that handle, and its own ordinal counts the handle's collectives.
 pub const REPEATED: u16 = 0x80;
 
 /// Stands for no peer, root or tag, and for a wildcard.

@@ -50,7 +50,7 @@ CREATE VIEW collectives AS SELECT
     n.text AS name, -- The function, such as `MPI_Allreduce`.
     c.on_gpu, -- Whether it ran as GPU kernels.
     c.comm, -- The communicator: `comms.id`.
-    c.ordinal, -- Its place, from 0, among the communicator's collectives. The starts of a persistent one count up from 2^32 × (1 + the place of its `_init`).
+    c.ordinal, -- Its place, from 0, among the communicator's collectives. Those on a persistent request, window or file count up from 2^32 × (1 + the place of the call that made it).
     c.ranks, -- How many ranks took part.
     c.root, -- The root, if it has one.
     p.rank AS late_rank, -- The last to arrive; NULL if the members' clocks cannot tell.

@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock};
 
 use ring::core::{self, Window};
 use ring::memory::Stream;
-use ring::mpi::{CALL, NONE, Operation, POLL_COUNT, POLL_INSIDE, POLLS, RESOLVED, Role};
+use ring::mpi::{CALL, LAST_CALL, NONE, Operation, POLL_COUNT, POLL_INSIDE, POLLS, RESOLVED, Role};
 
 use super::frame::Arguments;
 use super::library::{self, Library};
@@ -68,7 +68,10 @@ pub fn record(thread: &Thread, arguments: Arguments, real: NonNull<c_void>) -> c
     if let Some((library, tracker)) = known {
         let mut observer =
             Observer { library, arguments, tid, scratch: &mut scratch, operation: &mut operation };
-        tracker.with(|tracker| observer.before(tracker));
+        tracker.with(
+            #[inline(always)]
+            |tracker| observer.before(tracker),
+        );
     }
     if !function.is_poll {
         end_polls(thread, stream);
@@ -79,6 +82,11 @@ pub fn record(thread: &Thread, arguments: Arguments, real: NonNull<c_void>) -> c
         change_window(process, |window| window.end_ns = Some(start));
     }
     stream.inspect(|stream| stream.call.show(&operation.to_record(CALL, function.key, start, start)));
+    if function.action == Action::Abort {
+        // Some launchers now kill the agents at once, and nobody would know who ended the job.
+        thread.push(&operation.to_record(LAST_CALL, function.key, start, start));
+        process.await_delivery();
+    }
     let result = frame.forward(real, function.arity.into());
     if function.action == Action::Init && result == 0 {
         initialise(process, site as usize, real);
@@ -97,21 +105,29 @@ pub fn record(thread: &Thread, arguments: Arguments, real: NonNull<c_void>) -> c
         }
     } else {
         if let Some((library, tracker)) = known {
-            tracker.with(|tracker| {
-                let mut observer =
-                    Observer { library, arguments, tid, scratch: &mut scratch, operation: &mut operation };
-                if result == 0 {
-                    observer.after(tracker)
-                } else {
-                    observer.after_failure(tracker)
-                }
-                while let Some((request, ordinal)) = tracker.resolved.pop() {
-                    scratch.parts.push((
-                        RESOLVED,
-                        Operation { role: Role::Receive, request, ordinal, ..Operation::EMPTY },
-                    ));
-                }
-            });
+            tracker.with(
+                #[inline(always)]
+                |tracker| {
+                    let mut observer = Observer {
+                        library,
+                        arguments,
+                        tid,
+                        scratch: &mut scratch,
+                        operation: &mut operation,
+                    };
+                    if result == 0 {
+                        observer.after(tracker)
+                    } else {
+                        observer.after_failure(tracker)
+                    }
+                    while let Some((request, ordinal)) = tracker.resolved.pop() {
+                        scratch.parts.push((
+                            RESOLVED,
+                            Operation { role: Role::Receive, request, ordinal, ..Operation::EMPTY },
+                        ));
+                    }
+                },
+            );
         } else if function.action == Action::Init && result == 0 {
             change_window(process, |window| window.start_ns = Some(end));
         }

@@ -7,11 +7,14 @@ use ring::mpi::Role;
 pub enum Action {
     Init,
     Finalize,
+    Abort,
     /// With no MPI behind it, it answers as a world of one that was never initialised.
     AnswerZero,
     AnswerOne,
     /// Nothing to match, but perhaps a peer and bytes.
     Timed,
+    /// The same, and collective over a window or a file.
+    Together,
 
     Send,
     Receive,

@@ -51,9 +51,9 @@ pub struct Tracker {
     pub requests: Requests,
     /// Messages that a matching probe has taken.
     pub messages: Requests,
-    /// The communicators of windows and of files.
-    pub windows: FxHashMap<usize, u32>,
-    pub files: FxHashMap<usize, u32>,
+    /// The latest collective on each window and file.
+    pub windows: FxHashMap<usize, Operation>,
+    pub files: FxHashMap<usize, Operation>,
     pub latest_id: u64,
     pub has_warned_of_exchange: bool,
     /// The request numbers and ordinals of receives that were [`DEFERRED`] until now.
@@ -63,6 +63,13 @@ pub struct Tracker {
 
 pub fn envelope(operation: &Operation) -> Envelope {
     Envelope { peer: operation.peer, tag: operation.tag }
+}
+
+/// What comes before the first collective on a handle that `maker` made.
+pub fn series_of(maker: &Operation) -> Operation {
+    let (role, flags) =
+        if maker.ordinal == NO_ORDINAL { (Role::Plain, 0) } else { (Role::Collective, REPEATED) };
+    Operation { role, flags, site: maker.ordinal.into(), ordinal: NO_ORDINAL, ..*maker }
 }
 
 impl Tracker {
@@ -99,15 +106,16 @@ impl Tracker {
     /// Gives a send or a collective its ordinal.
     #[inline(always)]
     pub fn number(&mut self, operation: &mut Operation, has_raced: bool) {
+        if operation.flags & REPEATED != 0 {
+            // It has the ordinal of the last, or none, which comes just before 0.
+            operation.ordinal = operation.ordinal.wrapping_add(1);
+            return;
+        }
         let Some(comm) = self.comms.get(operation.comm) else { return };
         match operation.role {
             Role::Send if comm.is_certain => {
                 let ordinal = comm.sends.next(envelope(operation));
                 operation.ordinal = if has_raced { NO_ORDINAL } else { ordinal };
-            }
-            // It has the ordinal of its last start, or none, which comes just before 0.
-            Role::Collective if operation.flags & REPEATED != 0 => {
-                operation.ordinal = operation.ordinal.wrapping_add(1);
             }
             Role::Collective => operation.ordinal = comm.next_collective(),
             _ => {}

@@ -27,6 +27,7 @@ const LONGEST_STRING: usize = 1 << 20;
 const UNDEFINED: u32 = u32::MAX;
 const LONGEST_COMMAND: usize = 16 << 10;
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+const DELIVERY_PATIENCE: Duration = Duration::from_millis(200);
 const ROOM_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Innermost launcher first.
@@ -144,6 +145,12 @@ impl Process {
     #[inline(always)]
     pub fn is_recording(&self) -> bool {
         self.memory.is_recording() && !self.paused.load(Relaxed)
+    }
+
+    /// Waits, briefly, until what has been written is in the journal.
+    #[cold]
+    pub fn await_delivery(&self) {
+        Writer::await_delivery(self.memory, DELIVERY_PATIENCE);
     }
 
     /// The application's own switch for events.

@@ -27,7 +27,13 @@ pub fn run(config: Config, mut host: Host, mut gate: Gate, exited: &Receiver<Exi
     let exit = loop {
         let is_recording = window.contains(&age());
         host.set_recording(is_recording);
+        let is_urgent = host.is_urgent();
         host.drain(&mut gate);
+        if is_urgent {
+            flush(&mut host, &mut gate, None);
+            gate.await_delivery(TICK);
+            host.confirm_delivery();
+        }
         if !host.attached().eq(watched.iter().copied()) {
             let attached = Vec::from_iter(host.attached());
             for new in attached.iter().filter(|process| !watched.contains(process)) {

@@ -1,12 +1,13 @@
 //! Decides which records are sent, counts the others, and cuts what passes into batches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use proto::batch::{Builder, MAX_BLOB_BYTES};
 use proto::{Bytes, Dropped, Exit, Hole, Message, State, host};
 use ring::{Record, Sink};
 
-use super::outbox::{Outbox, Room};
+use super::outbox::{Contents, Outbox, Room};
 
 /// Records are added this many at a time, so that a batch never grows far past full.
 const STRIDE: usize = 2048;
@@ -39,6 +40,11 @@ impl Gate {
     pub fn flush(&mut self, blobs: Bytes, exit: Option<Exit>) {
         let (time_ns, dropped, gpu_busy_ns) = (host::now_ns(), Some(self.dropped), self.gpu.busy_ns);
         self.send(Some(State { time_ns, blobs, dropped, gpu_busy_ns }), exit);
+    }
+
+    /// Waits until all that was sent is in the journal, for at most `limit`.
+    pub fn await_delivery(&self, limit: Duration) {
+        drop(self.outbox.wait(limit, Contents::is_empty));
     }
 
     fn send(&mut self, state: Option<State>, exit: Option<Exit>) {

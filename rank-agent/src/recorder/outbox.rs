@@ -29,8 +29,12 @@ pub struct Contents {
 }
 
 impl Contents {
+    pub fn is_empty(&self) -> bool {
+        self.spool.is_empty()
+    }
+
     pub fn is_delivered(&self) -> bool {
-        self.is_closed && self.spool.is_empty()
+        self.is_closed && self.is_empty()
     }
 }
 

@@ -108,6 +108,16 @@ impl Host {
         Waiter(self.memory.clone())
     }
 
+    /// Whether a writer waits for what the next drain finds to be delivered.
+    pub fn is_urgent(&self) -> bool {
+        self.memory.header().pool.0.urgent.load(Acquire) != 0
+    }
+
+    /// Lets that writer go on.
+    pub fn confirm_delivery(&self) {
+        self.memory.header().pool.0.urgent.store(0, Relaxed);
+    }
+
     /// The share of the memory that is in use, from 0 to 1.
     pub fn fullness(&self) -> f64 {
         let free = self.memory.header().pool.0.free_count.load(Relaxed);

@@ -56,6 +56,8 @@ pub(crate) struct Pool {
     pub drains: AtomicU32,
     /// One more than `drains` was when a writer last gave up on an agent that stood still.
     pub stalled: AtomicU32,
+    /// Set by a writer that waits until its records have been delivered, and cleared then.
+    pub urgent: AtomicU32,
     /// The futex on which the agent sleeps.
     pub wanted: AtomicU32,
     /// The chain of streams that the agent has not seen yet, newest first.

@@ -108,6 +108,16 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Has the agent deliver everything now, and waits for that for at most `limit`.
+    pub fn await_delivery(memory: &Memory, limit: Duration) {
+        let urgent = &memory.header().pool.0.urgent;
+        urgent.store(1, Release);
+        Writer::wait_for(memory, limit, || {
+            memory.wake_agent();
+            (urgent.load(Relaxed) == 0).then_some(())
+        });
+    }
+
     /// Lets the agent reuse the ring once it has read the rest.
     pub fn close(self) {
         self.stream.ended.store(1, Release);

@@ -100,18 +100,18 @@ table! {
         completed_after: Option<i64>,
         comm: i64,
         /// Its place, from 0, among the communicator's collectives, or else an
-        /// [`ordinal_of_start`](CollectivePart::ordinal_of_start). `None` if that is uncertain.
+        /// [`ordinal_on_handle`](CollectivePart::ordinal_on_handle). `None` if that is uncertain.
         ordinal: Option<i64>,
     }
 }
 
 impl CollectivePart {
-    /// The ordinal of one start, counted from 0, of the persistent collective that `maker` made.
-    pub fn ordinal_of_start(maker: u32, start: i64) -> i64 {
-        (i64::from(maker) + 1) << 32 | start
+    /// The ordinal of the `nth` collective, from 0, on the persistent request, window or file that `maker` made.
+    pub fn ordinal_on_handle(maker: u32, nth: i64) -> i64 {
+        (i64::from(maker) + 1) << 32 | nth
     }
 
-    /// The ordinal of the call that made it, if this is the start of a persistent collective.
+    /// The ordinal of the call that made its handle, if it has one.
     pub fn maker(ordinal: i64) -> Option<i64> {
         (ordinal >> 32 != 0).then(|| (ordinal >> 32) - 1)
     }

@@ -2,7 +2,7 @@
 //!
 //! A reader matches them by their order, so one missing end would shift every later match. Only
 //! those are written of which every exported member's part is there, and sends that come after all
-//! such messages. The starts of persistent collectives have no common order, and are left out.
+//! such messages. Collectives on requests, windows and files have no common order, and are left out.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;

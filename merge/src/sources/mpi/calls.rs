@@ -39,7 +39,7 @@ impl Calls {
             thread.parts.clear();
         }
         match record.kind {
-            mpi::CALL | mpi::POLLS => thread.latest_start = record.start,
+            mpi::CALL | mpi::POLLS | mpi::LAST_CALL => thread.latest_start = record.start,
             mpi::STARTED | mpi::COMPLETED => {
                 thread.parts_start = record.start;
                 thread.parts.push((record.kind, operation));
@@ -100,7 +100,7 @@ fn row(
         tid,
         name: out.name(process, record.name)?,
         start_ns,
-        duration_ns: Some(duration_ns),
+        duration_ns: (record.kind != mpi::LAST_CALL).then_some(duration_ns),
         between_ns: span_ns.saturating_sub(duration_ns),
         calls,
         bytes_sent: operation.bytes_sent as i64,

@@ -18,8 +18,9 @@ use super::Source;
 use crate::{Output, Process};
 use calls::Calls;
 
-const NOT_INTERCEPTED: &str = "No MPI call was seen, so this rank has no efficiency. If the program does use MPI, \
-                               link it with a shared MPI library, and call that directly, not through dlsym.";
+const NOT_INTERCEPTED: &str = "No MPI call was seen, so this rank has no efficiency. If it did reach MPI_Init, check \
+                               that no script overwrites LD_PRELOAD, and that it calls a shared MPI library \
+                               directly, not through dlsym.";
 
 const SESSIONS_ONLY: &str = "The program uses MPI sessions without MPI_Init, so there is no MPI_COMM_WORLD to \
                              name its peers by. Its calls have times but no peers, bytes or communicators.";

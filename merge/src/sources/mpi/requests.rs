@@ -118,7 +118,7 @@ impl Requests {
             ((Some(comm), _), Role::Collective) => {
                 let ordinal = match posted.flags & REPEATED {
                     0 => ordinal,
-                    _ => ordinal.map(|start| CollectivePart::ordinal_of_start(posted.site as u32, start)),
+                    _ => ordinal.map(|nth| CollectivePart::ordinal_on_handle(posted.site as u32, nth)),
                 };
                 writer.add(&CollectivePart { process, posted_by, completed_after, comm, ordinal }).map(drop)
             }

@@ -5,14 +5,14 @@
 mod completion;
 mod handles;
 
-use ring::mpi::{NO_ORDINAL, NONE, Operation, REPEATED, Role, STARTED};
+use ring::mpi::{NONE, Operation, Role, STARTED};
 
 use super::bytes::{Buffers, RECEIVE, SEND};
 use super::frame::{Arguments, Pointer};
 use super::library::{Library, STATUS_WORDS, Status};
 use super::requests::Request;
 use super::table::{Action, Arg};
-use super::tracker::Tracker;
+use super::tracker::{Tracker, series_of};
 
 const EXCHANGE_DOUBT: &str = "MPI_Isendrecv gives no reliable status, so its receives have the source, tag and \
                               size that were posted, and one with a wildcard is not matched.";
@@ -103,7 +103,7 @@ impl Observer<'_> {
             Action::Start => self.start(tracker, has_raced),
             Action::Cancel => self.scratch.handles.iter().for_each(|&handle| tracker.begin_cancel(handle)),
             Action::FreeRequest => self.abandon_requests(tracker),
-            Action::Timed | Action::Partitioned => {
+            Action::Timed | Action::Together | Action::Abort | Action::Partitioned => {
                 self.measure_transfer();
                 self.begin(tracker, false);
             }
@@ -240,12 +240,11 @@ impl Observer<'_> {
             _ => Role::Plain,
         };
         let peer = if self.arguments.has(Arg::peer) { self.operation.peer } else { NONE };
-        let mut operation = Operation { role, peer, site: 0, ..*self.operation };
         tracker.number(self.operation, false);
-        if self.operation.ordinal != NO_ORDINAL {
-            (operation.role, operation.flags) = (Role::Collective, REPEATED);
-            operation.site = self.operation.ordinal.into();
-        }
+        let operation = match self.operation.role {
+            Role::Collective => Operation { peer, ..series_of(self.operation) },
+            _ => Operation { role, peer, site: 0, ..*self.operation },
+        };
         let request = Request::new(0, operation);
         let posted = tracker.next_id();
         self.remember(tracker, place, Request { posted, is_persistent: true, ..request });
