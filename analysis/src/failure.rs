@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 /// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS, which no launcher ends a job with.
 const FAULTS: [i64; 7] = [4, 5, 6, 7, 8, 11, 31];
 const SIGKILL: i64 = 9;
+/// The statuses with which a shell passes on a signal.
+const SIGNALLED: std::ops::RangeInclusive<i64> = 129..=192;
 /// Ranks that had stood still for this long before a failure were not stopped by it.
 const EARLIER_HANG_NS: i64 = 1_000_000_000;
 
@@ -43,7 +45,9 @@ pub(crate) fn announce(store: &Store, trace: &Trace, analysis: &mut Analysis) ->
 /// The ranks that end later may only have been taken down with it.
 fn first(trace: &Trace, ranks: &[rows::Rank]) -> Option<Failure> {
     let mut ended: Vec<_> = ranks.iter().filter(|row| row.end_ns.is_some()).collect();
-    ended.retain(|row| row.exit_signal.is_some() || row.exit_code.is_some_and(|code| code != 0));
+    if ended.iter().all(|row| row.exit_code == Some(0)) {
+        return None;
+    }
     ended.sort_by_key(|row| row.end_ns);
     let is_alone = |signal| ended.iter().filter(|row| row.exit_signal == Some(signal)).count() == 1;
     // A rank's latest process is the one that it failed in.
@@ -67,14 +71,21 @@ fn first(trace: &Trace, ranks: &[rows::Rank]) -> Option<Failure> {
         _ => None,
     });
     let (row, how) = crashed.or_else(|| {
-        let row = *ended.first()?;
-        let is_cut_short = processes.get(&row.rank).is_some_and(|process| !process.has_finalize);
+        let is_cut_short =
+            |row: &rows::Rank| processes.get(&row.rank).is_some_and(|process| !process.has_finalize);
+        // The end of a rank that died with its agent is only when it was last heard of.
+        let mut failed = ended.iter().copied().filter(|row| match row.exit_code {
+            Some(code) => code != 0 || is_cut_short(row),
+            None => row.exit_signal.is_some(),
+        });
+        let row = failed.next()?;
         match (row.exit_signal, row.exit_code) {
-            (Some(SIGKILL), _) if is_alone(SIGKILL) && ended.len() > 1 => {
+            (Some(SIGKILL), _) if is_alone(SIGKILL) && failed.next().is_some() => {
                 Some((row, "was killed by SIGKILL, as when memory runs out".into()))
             }
-            // From 128 on, it is how a shell passes on a signal.
-            (None, Some(code)) if is_cut_short && (code < 128 || FAULTS.contains(&(code - 128))) => {
+            (None, Some(code))
+                if is_cut_short(row) && (!SIGNALLED.contains(&code) || FAULTS.contains(&(code - 128))) =>
+            {
                 Some((row, format!("exited with status {code} before MPI_Finalize")))
             }
             _ => None,

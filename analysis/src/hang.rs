@@ -22,19 +22,38 @@ struct Standing {
     waiting_for: BTreeSet<i32>,
 }
 
+/// When a thread began its last call, or its last loop of polls.
+fn stands_since_ns(trace: &Trace, lane: usize) -> i64 {
+    trace.start_ns(trace.polling_from(lane).min(trace.lanes[lane].nodes.end - 1))
+}
+
+/// The same, if it was still in there at `now_ns`.
+fn stuck_since_ns(trace: &Trace, lane: usize, now_ns: i64) -> Option<i64> {
+    let (since_ns, last) = (stands_since_ns(trace, lane), trace.lanes[lane].nodes.end - 1);
+    let polls = trace.polling_from(lane)..=last;
+    let is_stuck = if polls.is_empty() {
+        trace.kind(last).is_unfinished && trace.place(trace.kind(last).place).name != "MPI_Abort"
+    } else {
+        // A thread that computes and polls now and then spends far less of its time so.
+        let inside_ns: i64 = polls.map(|node| trace.end_ns(node) - trace.start_ns(node)).sum();
+        inside_ns > (now_ns - since_ns) / 10 && trace.end_ns(last) > since_ns.midpoint(now_ns)
+    };
+    is_stuck.then_some(since_ns)
+}
+
 fn standing(trace: &Trace, process: usize, lanes: &[usize]) -> Option<Standing> {
     let described = &trace.processes[process];
     let now_ns = described.last_seen_ns.map_or(described.window.1, |ns| ns + described.shift_ns);
-    let stuck_in = |&lane: &usize| {
-        let node = trace.lanes[lane].nodes.end - 1;
-        let (kind, length_ns) = (trace.kind(node), trace.end_ns(node) - trace.start_ns(node));
-        // A loop of polls that was still going on.
-        let is_polling = kind.class == Class::Probe && now_ns - trace.end_ns(node) < length_ns;
-        let is_abort = trace.place(kind.place).name == "MPI_Abort";
-        ((kind.is_unfinished || is_polling) && !is_abort).then_some((length_ns, lane, node))
-    };
-    if let Some((duration_ns, lane, node)) = lanes.iter().filter_map(stuck_in).max() {
-        return Some(Standing { process, call: Some((lane, node)), duration_ns, ..Standing::default() });
+    let main_moved_ns = described.main_lane.map(|main| stands_since_ns(trace, main));
+    let stuck = lanes.iter().filter_map(|&lane| {
+        let (since_ns, is_main) = (stuck_since_ns(trace, lane, now_ns)?, Some(lane) == described.main_lane);
+        // While the main thread gets on, another one that waits is only listening.
+        let is_idle = !is_main && main_moved_ns.is_some_and(|ns| ns > since_ns.midpoint(now_ns));
+        (!is_idle).then_some((is_main && now_ns - since_ns >= MIN_STUCK_NS, now_ns - since_ns, lane))
+    });
+    if let Some((_, duration_ns, lane)) = stuck.max() {
+        let call = Some((lane, trace.lanes[lane].nodes.end - 1));
+        return Some(Standing { process, call, duration_ns, ..Standing::default() });
     }
     let left_ns = lanes.iter().map(|&lane| trace.end_ns(trace.lanes[lane].nodes.end - 1)).max()?;
     Some(Standing { process, duration_ns: (now_ns - left_ns).max(0), ..Standing::default() })
@@ -84,6 +103,8 @@ fn find_awaited(store: &Store, trace: &Trace, ranks: &mut BTreeMap<i32, Standing
         (*key, members(key.1).into_iter().filter(|rank| !present.contains(rank)).collect::<BTreeSet<_>>())
     };
     let absent: BTreeMap<_, _> = met.iter().map(absent).collect();
+    let launched = trace.processes.iter().map(|process| process.rank);
+    let never_began: BTreeSet<i32> = launched.filter(|rank| !ranks.contains_key(rank)).collect();
     let peers = open_peers(store, trace, ranks, members)?;
     for standing in ranks.values_mut() {
         let Some((_, node)) = standing.call else { continue };
@@ -94,6 +115,8 @@ fn find_awaited(store: &Store, trace: &Trace, ranks: &mut BTreeMap<i32, Standing
             named(false).unwrap_or_default()
         } else if has(&["send", "recv", "probe"]) {
             named(true).unwrap_or_default()
+        } else if trace.kind(node).class == Class::Init {
+            never_began.clone()
         } else {
             absent[&meeting(node)].clone()
         };
@@ -110,10 +133,10 @@ fn open_peers(
 ) -> Result<BTreeMap<(usize, bool), BTreeSet<i32>>> {
     let mut recent = BTreeMap::new();
     for (lane, last) in ranks.values().filter_map(|standing| standing.call) {
-        let first = trace.lanes[lane].nodes.start.max(last.saturating_sub(MAX_OPEN_REQUESTS));
-        recent.extend(
-            (first..=last).map(|node| (trace.ids.id(node), (trace.lanes[lane].process, node == last))),
-        );
+        let stuck = trace.polling_from(lane).min(last);
+        let first = trace.lanes[lane].nodes.start.max(stuck.saturating_sub(MAX_OPEN_REQUESTS));
+        let nodes = (first..=stuck).chain([last]);
+        recent.extend(nodes.map(|node| (trace.ids.id(node), (trace.lanes[lane].process, node >= stuck))));
     }
     let first = [recent.keys().next().copied().into()];
     let sql = "SELECT c.rowid, c.peer FROM raw.mpi_calls c JOIN raw.names n ON n.rowid = c.name
@@ -200,6 +223,9 @@ fn describe(store: &Store, trace: &Trace, ranks: &BTreeMap<i32, Standing>) -> Re
     let summary = match (culprits.is_empty(), deadlock) {
         (true, _) => {
             format!("The job ended with ranks inside MPI for up to {longest}, waiting for no rank by name.")
+        }
+        (_, true) if culprits.len() == 1 => {
+            format!("The job was deadlocked for {longest}: {who} waited for itself{doing}.")
         }
         (_, true) => format!("The job was deadlocked for {longest}: {who} waited for each other{doing}."),
         (_, false) => format!("The job hung for {longest}: the others were waiting for {who}{doing}."),

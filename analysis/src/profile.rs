@@ -34,7 +34,7 @@ pub(crate) struct Profile {
     /// Sorted.
     pub activities: Vec<(Activity, Sum)>,
     pub waits: [Sum; State::ALL.len()],
-    /// In calls that never returned.
+    /// In calls that never returned, and in polls that never found anything.
     pub unfinished_ns: i64,
     /// In calls, within the process's own window and so without `MPI_Init` and `MPI_Finalize`.
     pub inside_ns: i64,
@@ -45,7 +45,7 @@ impl Profile {
         let mut tally = Tally::<Sum>::new(&trace.kinds);
         let of_lane = |index: usize| {
             let (mut profile, process) = (Self::default(), trace.lanes[index].process);
-            let own = trace.processes[process].window;
+            let (own, polling_from) = (trace.processes[process].window, trace.polling_from(index));
             for node in trace.lanes[index].nodes.clone() {
                 let (kind, before) = (trace.kind(node), trace.before(index, node));
                 let (released_ns, end_ns) = (trace.released_ns(node), trace.end_ns(node));
@@ -58,7 +58,7 @@ impl Profile {
                 }
                 match cover.within_ns(process, (released_ns, end_ns)) {
                     0 => {}
-                    rest_ns if kind.is_unfinished => profile.unfinished_ns += rest_ns,
+                    rest_ns if kind.is_unfinished || node >= polling_from => profile.unfinished_ns += rest_ns,
                     rest_ns => tally.entry(Activity::Inside(kind.place)).add(rest_ns),
                 }
                 profile.inside_ns += cover.within_ns(process, clipped((before.1, end_ns), own));

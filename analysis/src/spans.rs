@@ -112,6 +112,10 @@ impl Cover {
         Ok(Self { span: clipped(hull, limits), regions: Some(regions) })
     }
 
+    pub fn has_regions(&self) -> bool {
+        self.regions.is_some()
+    }
+
     pub fn narrowed(self, span: Span) -> Self {
         Self { span: clipped(self.span, span), ..self }
     }

@@ -63,14 +63,15 @@ impl Frame {
         let elapsed_ns = members.iter().map(|&member| cover.within_ns(member, span_of(member))).max();
 
         let has_mpi = !worlds.is_empty();
-        let start = if has_mpi && timed().all(|process| process.has_init) {
+        let is_timed = has_mpi && timed().next().is_some();
+        let start = if is_timed && timed().all(|process| process.has_init) {
             "MPI_Init"
         } else if timed().any(|process| process.device.drained_ns().is_some()) {
             "end of the GPU work launched before the trace"
         } else {
             "first event"
         };
-        let end = if has_mpi && timed().all(|process| process.has_finalize) {
+        let end = if is_timed && timed().all(|process| process.has_finalize) {
             "MPI_Finalize"
         } else {
             "last event"
@@ -91,7 +92,7 @@ impl Frame {
             end_ns: cover.span.1,
             elapsed_ns: elapsed_ns.unwrap_or(0),
             basis,
-            threads: has_threads.then(|| "a rank counts as its thread that spent most time in MPI".into()),
+            threads: has_threads.then(|| "a rank counts as its working thread with most time in MPI".into()),
         };
         let traced_ns = members.iter().map(|&member| {
             let gaps_ns: i64 =

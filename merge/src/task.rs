@@ -13,6 +13,9 @@ use crate::process::{Blobs, Timeline};
 use crate::sources::AnySource;
 use crate::{Output, Process};
 
+const ALONE: &str = "The task ran as rank 0 of an MPI job of its own. If the tasks should work together, start them \
+                     with the mpirun of the MPI that the program was built with, or give srun the right --mpi.";
+
 pub fn load(
     journal: &Journal,
     agent: &Agent,
@@ -53,6 +56,17 @@ pub fn load(
     let in_world = processes.iter().filter(|process| world.is_some() && process.world == world);
     let mut ranks: BTreeSet<i64> = in_world.map(|process| process.rank).collect();
     note_inner_launcher(&processes, ranks.len(), out.writer)?;
+    let mut sizes = processes.iter().filter_map(|process| process.facts.world_size);
+    if agent.facts.size > Some(1) && world.is_some() && sizes.all(|size| size == 1) {
+        ranks.clear();
+        out.writer.diagnose(
+            Severity::Warning,
+            "ranks_alone",
+            agent.facts.rank.map(Into::into),
+            None,
+            ALONE,
+        )?;
+    }
     let rank = ranks.pop_first().unwrap_or(agent.facts.rank.unwrap_or(0).into());
     let row = |rank| rows::Rank {
         rank,

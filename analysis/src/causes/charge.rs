@@ -10,7 +10,7 @@
 //! the last, innocent, thing that the rank did before it arrived.
 
 use crate::spans::{Cover, Span, clipped};
-use crate::trace::{Activity, Tally, Trace};
+use crate::trace::{Activity, Lane, Tally, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
 
@@ -36,6 +36,8 @@ pub(crate) type Charges = Vec<((usize, Activity), Charge)>;
 struct Times {
     late_ns: i64,
     waiter_ns: i64,
+    /// The part of the excess that lies within the [`Ledger::origin`].
+    within_ns: i64,
     /// The late lane's latest node that had it.
     instance: u32,
 }
@@ -48,6 +50,8 @@ impl Times {
 
 struct Ledger<'a> {
     trace: &'a Trace,
+    /// If set, only work within it is charged.
+    origin: Option<&'a Cover>,
     /// For each lane, the first node whose wait has been charged.
     charged_from: Vec<u32>,
     /// Pairs of a communicator and a lane that uses it.
@@ -60,9 +64,34 @@ struct Ledger<'a> {
     waits: Vec<(u32, i64)>,
 }
 
+/// Under `--region`, the waits inside it count, and so do those outside that its work caused.
 pub(crate) fn charge(trace: &Trace, cover: &Cover) -> Charges {
+    let mut charges = charge_waits(trace, None, |process, wait| cover.within_ns(process, wait));
+    if cover.has_regions() {
+        let outside_ns = |process, wait| {
+            let (from_ns, to_ns) = clipped(wait, cover.span);
+            to_ns - from_ns - cover.within_ns(process, wait)
+        };
+        for (key, more) in charge_waits(trace, Some(cover), outside_ns) {
+            let charge = charges.entry(key).or_default();
+            (charge.cost_ns, charge.delay_ns) =
+                (charge.cost_ns + more.cost_ns, charge.delay_ns + more.delay_ns);
+        }
+    }
+    let mut charges = Charges::from_iter(charges);
+    charges.sort_unstable_by_key(|&((lane, activity), _)| (activity, lane));
+    charges
+}
+
+/// `counted_ns` says how much of a process's wait counts.
+fn charge_waits(
+    trace: &Trace,
+    origin: Option<&Cover>,
+    counted_ns: impl Fn(usize, Span) -> i64,
+) -> FxHashMap<(usize, Activity), Charge> {
     let mut ledger = Ledger {
         trace,
+        origin,
         charged_from: trace.lanes.iter().map(|lane| lane.nodes.end).collect(),
         members: FxHashSet::default(),
         passed_ns: FxHashMap::default(),
@@ -87,16 +116,16 @@ pub(crate) fn charge(trace: &Trace, cover: &Cover) -> Charges {
     while let Some((released_ns, node, lane)) = latest.pop() {
         latest.extend(previous_wait(lane, node));
         ledger.charged_from[lane] = node;
-        let own_ns = cover.within_ns(trace.lanes[lane].process, (trace.start_ns(node), released_ns)) as f64;
+        let Lane { process, is_listener, .. } = trace.lanes[lane];
+        let own_ns =
+            if is_listener { 0.0 } else { counted_ns(process, (trace.start_ns(node), released_ns)) as f64 };
         let cost_ns = own_ns + ledger.passed_ns.remove(&node).unwrap_or(0.0);
         if let Some(partner) = trace.waited_for(node).filter(|_| cost_ns > 0.0) {
             let look = SHORT_LOOK + (looks_per_ns * trace.wait_ns(node) as f64) as usize;
             ledger.settle((lane, node), (trace.lane_of(partner), partner), look, own_ns, cost_ns);
         }
     }
-    let mut charges = Charges::from_iter(ledger.charges);
-    charges.sort_unstable_by_key(|&((lane, activity), _)| (activity, lane));
-    charges
+    ledger.charges
 }
 
 /// A lane and one of its nodes.
@@ -132,12 +161,12 @@ impl Ledger<'_> {
         loop {
             let (piece, is_done) = take(if node == first { i64::MIN } else { trace.end_ns(node - 1) });
             let elsewhere_ns = self.add_waits_elsewhere(lane, piece, is_late);
-            self.add(
-                Activity::Outside(trace.kind(node).stretch),
-                node,
-                piece.1 - piece.0 - elsewhere_ns,
-                is_late,
-            );
+            let stretch = Activity::Outside(trace.kind(node).stretch);
+            self.add(stretch, node, piece.1 - piece.0 - elsewhere_ns, is_late);
+            if let Some(origin) = self.origin {
+                let ns = origin.within_ns(trace.lanes[lane].process, piece);
+                self.times.entry(stretch).within_ns += if is_late { ns } else { -ns };
+            }
             if is_done {
                 return;
             }
@@ -215,13 +244,16 @@ impl Ledger<'_> {
         let (work_ns, waiting_ns) = (work.0.max(0) as f64, waiting.0.max(0) as f64);
         if work_ns + waiting_ns == 0.0 {
             let stretch = Activity::Outside(trace.kind(late.1).stretch);
-            self.charges.entry((late.0, stretch)).or_default().cost_ns += cost_ns;
+            if self.origin.is_none() {
+                self.charges.entry((late.0, stretch)).or_default().cost_ns += cost_ns;
+            }
             return;
         }
         let direct = work_ns / (work_ns + waiting_ns);
         for (activity, times) in self.times.iter() {
-            if direct > 0.0 && times.excess_ns() > 0.0 && !matches!(activity, Activity::Waiting(_)) {
-                let share = direct * times.excess_ns() / work.1;
+            let excess_ns = self.origin.map_or(f64::MAX, |_| times.within_ns as f64).min(times.excess_ns());
+            if direct > 0.0 && excess_ns > 0.0 && !matches!(activity, Activity::Waiting(_)) {
+                let share = direct * excess_ns / work.1;
                 let charge = self.charges.entry((late.0, activity)).or_default();
                 charge.cost_ns += share * cost_ns;
                 // Several ranks can wait for one delay, which is as long as the longest of their waits.

@@ -148,14 +148,17 @@ impl<'a> Observer<'a> {
 
     /// The sampled time within the spans, or `None` if the process has no samples at all.
     fn observe_samples(&self, lane: usize, spans: &Spans, seen: &mut Observation) -> Result<Option<f64>> {
-        let (mut by_frame, mut has_samples) = (BTreeMap::<usize, f64>::new(), false);
+        let ([mut by_frame, mut helping], mut has_samples) =
+            ([(); 2].map(|()| BTreeMap::<usize, f64>::new()), false);
         let lane = &self.trace.lanes[lane];
         let main = self.trace.processes[lane.process].main_lane.and_then(|main| self.trace.lanes[main].tid);
         let sql = "SELECT tid, time_ns, weight_ns, frame FROM raw.samples WHERE process = ?";
         self.store.each(sql, &[(lane.process as i64).into()], |row: (i64, i64, i64, i64)| {
             has_samples = true;
-            if lane.tid.or(main).is_none_or(|tid| tid == row.0) && spans.contains(bounded(row.1)) {
-                *by_frame.entry(row.3 as usize).or_default() += row.2 as f64;
+            if spans.contains(bounded(row.1)) {
+                let is_own = lane.tid.or(main).is_none_or(|tid| tid == row.0);
+                let frames = if is_own { &mut by_frame } else { &mut helping };
+                *frames.entry(row.3 as usize).or_default() += row.2 as f64;
             }
             Ok(())
         })?;
@@ -163,6 +166,13 @@ impl<'a> Observer<'a> {
             let module = site.module.as_deref().and_then(|path| path.rsplit('/').next()).unwrap_or("");
             SYSTEM_LIBRARIES.iter().any(|library| module.starts_with(library))
         };
+        // A thread that is off its core while others run the program's code is waiting for their work.
+        helping.retain(|&leaf, _| self.stack(leaf).any(|(_, site)| !is_system(site)));
+        let idle_ns = (spans.total_ns() as f64 - by_frame.values().sum::<f64>()).max(0.0);
+        let share = (idle_ns / helping.values().sum::<f64>().max(1.0)).min(1.0);
+        if idle_ns > 0.5 * spans.total_ns() as f64 {
+            helping.iter().for_each(|(&leaf, ns)| *by_frame.entry(leaf).or_default() += share * ns);
+        }
         for (&leaf, &ns) in &by_frame {
             let mut in_system = self.stack(leaf).take_while(|(_, site)| is_system(site));
             let is_io = |name: &String| ["read", "write", "sync"].iter().any(|word| name.ends_with(word));

@@ -44,7 +44,8 @@ impl Operation {
         let from = all.partition_point(|part| (part.comm, part.ordinal) < key);
         let to = all.partition_point(|part| (part.comm, part.ordinal) <= key);
         let made = Self::of(trace, Some(&all[from..to]).filter(|makers| !makers.is_empty())?, false)?;
-        Some(Self { class: Class::of(&without_init(trace, made.name)), is_persistent: true, ..made })
+        let class = Class::of(&without_init(trace, made.name));
+        trace.name(made.name).contains("_init").then_some(Self { class, is_persistent: true, ..made })
     }
 }
 
@@ -136,23 +137,15 @@ fn join(trace: &mut Trace, members: &[Part], operation: &Operation) -> rows::Col
         (Class::OneToAll, Some(root)) => {
             let others = members.iter().filter(|part| *part != root);
             others.for_each(|part| trace.depend(part.completed, root.posted, State::LateBroadcast));
+            join_by_arrival(trace, members, |part, _| (part == root).then_some(State::LateReceiver));
         }
         (Class::AllToOne, Some(root)) => {
             if let Some(sender) = latest(trace, posts().filter(|&node| node != root.posted)) {
                 trace.depend(root.completed, sender, State::EarlyReduce);
             }
+            join_by_arrival(trace, members, |_, last| (last == root.posted).then_some(State::LateReceiver));
         }
-        _ => {
-            // We do not know who needs whom, so a member waited for the last that came before it left.
-            let mut arrivals: Vec<_> = posts().map(|node| (trace.start_ns(node), node)).collect();
-            arrivals.sort_unstable();
-            for part in members {
-                let came = arrivals.partition_point(|arrival| arrival.0 <= trace.end_ns(part.completed));
-                if let Some(&(_, node)) = arrivals[..came].last().filter(|arrival| arrival.1 != part.posted) {
-                    trace.depend(part.completed, node, State::OtherCollective);
-                }
-            }
-        }
+        _ => join_by_arrival(trace, members, |_, _| Some(State::OtherCollective)),
     }
     let first_ns = posts().map(|node| trace.start_ns(node)).min().unwrap_or_default();
     let end_ns = members.iter().map(|part| trace.end_ns(part.completed)).max().unwrap_or_default();
@@ -163,6 +156,30 @@ fn join(trace: &mut Trace, members: &[Part], operation: &Operation) -> rows::Col
         skew_ns: Some(trace.start_ns(last) - first_ns),
         duration_ns: has_ended.then_some(end_ns - first_ns),
         ..row
+    }
+}
+
+/// Who needs whom is up to the library, so a member is taken to have waited for the last that came before
+/// it left. `expected` gives the state for a member and that last one, where such a wait is to be expected.
+/// Elsewhere, as between the branches of a tree, it counts only if it explains most of the call.
+fn join_by_arrival(trace: &mut Trace, members: &[Part], expected: impl Fn(&Part, u32) -> Option<State>) {
+    let mut arrivals: Vec<_> =
+        members.iter().map(|part| (trace.start_ns(part.posted), part.posted)).collect();
+    arrivals.sort_unstable();
+    for part in members {
+        let (start_ns, end_ns) = (trace.start_ns(part.completed), trace.end_ns(part.completed));
+        let came = arrivals.partition_point(|arrival| arrival.0 <= end_ns);
+        let Some(&(last_ns, last)) = arrivals[..came].last().filter(|arrival| arrival.1 != part.posted)
+        else {
+            continue;
+        };
+        let explains_most = 2 * (last_ns - trace.released_ns(part.completed)) > end_ns - start_ns;
+        match expected(part, last) {
+            Some(State::LateReceiver) if !(trace.start_ns(part.posted) + 1..end_ns).contains(&last_ns) => {}
+            Some(state) => trace.depend(part.completed, last, state),
+            None if explains_most => trace.depend(part.completed, last, State::OtherCollective),
+            None => {}
+        }
     }
 }
 

@@ -86,24 +86,13 @@ fn join(trace: &mut Trace, send: End, receive: End, received: u32, latencies: &m
     }
     latencies.observe(from.clock, to.clock, trace.end_ns(received) - trace.start_ns(send.posted));
     trace.depend(received, send.posted, State::LateSender);
-    if let Some(probe) = probe_before(trace, received) {
-        trace.depend(probe, send.posted, State::LateSender);
-    }
     let posted_ns = trace.start_ns(receive.posted);
+    // Whoever polls may have been waiting ever since it began the send.
     if let Some(sent) = send.completed
-        && trace.start_ns(sent) < posted_ns
         && posted_ns < trace.end_ns(sent)
+        && trace.start_ns(if trace.kind(sent).class == Class::Poll { send.posted } else { sent }) < posted_ns
     {
         trace.depend(sent, receive.posted, State::LateReceiver);
     }
     true
-}
-
-/// The probe, or series of polls, in which a thread waited just before it received.
-#[inline]
-fn probe_before(trace: &Trace, received: u32) -> Option<u32> {
-    let probe = received.checked_sub(1).filter(|&probe| trace.kind(probe).class == Class::Probe)?;
-    let pause_ns = trace.start_ns(received) - trace.end_ns(probe);
-    let is_at_once = pause_ns < trace.end_ns(probe) - trace.start_ns(probe);
-    (is_at_once && trace.lane_of(probe) == trace.lane_of(received)).then_some(probe)
 }

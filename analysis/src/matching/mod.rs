@@ -5,6 +5,7 @@ mod collectives;
 mod gpu_messages;
 mod messages;
 mod pending;
+mod polls;
 
 use crate::Matching;
 use crate::trace::Trace;
@@ -26,5 +27,6 @@ pub(crate) fn link(store: &Store, trace: &mut Trace, mut writer: Option<&mut Wri
     counts.remaining_violations = latencies.violations;
     gpu_messages::link(store, trace, &mut counts)?;
     collectives::link(store, trace, &mut counts, writer)?;
+    polls::link(trace);
     Ok(counts)
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use schemas::Store;
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 /// Nodes are numbered in 32 bits, with room to spare for collective kernels.
 const MAX_CALLS: i64 = 4_000_000_000;
@@ -68,7 +69,6 @@ pub(crate) struct Usage {
 struct Filling {
     next: u32,
     place: Option<u32>,
-    inside_ns: i64,
     usage: FxHashMap<(u32, bool), Usage>,
 }
 
@@ -79,13 +79,19 @@ fn lay_out(store: &Store, trace: &mut Trace) -> Result<()> {
         bail!("the run has over {MAX_CALLS} MPI calls, too many to analyse; record less with --duration");
     }
     threads.retain(|thread| (thread.0 as usize) < trace.processes.len());
+    // A rank that was last heard of inside `MPI_Init` never told its world.
+    let worlds = BTreeSet::from_iter(trace.processes.iter().filter_map(|process| process.world));
+    if worlds.len() == 1 {
+        threads.iter().for_each(|thread| trace.processes[thread.0 as usize].world = worlds.first().copied());
+    }
     threads.sort_by_key(|&(process, tid, _)| {
         let described = &trace.processes[process as usize];
         (described.world, described.rank, tid, process)
     });
     let mut end = 0;
     for (process, tid, count) in threads {
-        trace.lanes.push(Lane { process: process as usize, tid: Some(tid), nodes: end..end + count as u32 });
+        let nodes = end..end + count as u32;
+        trace.lanes.push(Lane { process: process as usize, tid: Some(tid), nodes, is_listener: false });
         end += count as u32;
     }
     let blank = trace.new_node((0, 0), 0);
@@ -144,19 +150,12 @@ pub(super) fn load(store: &Store, cover: &Cover, trace: &mut Trace) -> Result<()
             usage.calls = usage.calls.saturating_add(calls);
             usage.bytes = usage.bytes.saturating_add(bytes);
             usage.duration_ns = usage.duration_ns.saturating_add(inside_ns);
-            filling.inside_ns = filling.inside_ns.saturating_add(inside_ns);
         }
         Ok(())
     })?;
 
     trace.ids.by_node = trace.ids.by_id.clone();
     trace.ids.by_node.sort_unstable_by_key(|run| run.node);
-    for (index, (lane, filling)) in trace.lanes.iter().zip(&fillings).enumerate() {
-        let main_lane = &mut trace.processes[lane.process].main_lane;
-        if main_lane.is_none_or(|main| fillings[main].inside_ns < filling.inside_ns) {
-            *main_lane = Some(index);
-        }
-        trace.usage.extend(filling.usage.values());
-    }
+    trace.usage.extend(fillings.iter().flat_map(|filling| filling.usage.values()));
     Ok(())
 }

@@ -290,7 +290,12 @@ fn load_collectives(store: &Store, trace: &mut Trace, correlations: &[Correlatio
             device.lane_ops.push(op);
         }
         trace.processes[process].gpu_lane = Some(trace.lanes.len());
-        trace.lanes.push(Lane { process, tid: None, nodes: first..trace.nodes.len() as u32 });
+        trace.lanes.push(Lane {
+            process,
+            tid: None,
+            nodes: first..trace.nodes.len() as u32,
+            is_listener: false,
+        });
     }
     Ok(())
 }

@@ -12,8 +12,10 @@ pub(crate) enum Class {
     AllToAll,
     OneToAll,
     AllToOne,
-    /// Looks for a message, and leaves it to the next call to complete.
+    /// Waits for a message, and leaves it to the next call to complete.
     Probe,
+    /// Looks for a message or a completion, and returns at once.
+    Poll,
     File,
     Other,
 }
@@ -29,13 +31,14 @@ impl Class {
             _ if has(&["mpifile"]) => Self::File,
             // Making a persistent collective need not wait for anyone.
             _ if has(&["neighbor"]) || name.ends_with("init") || name.ends_with("initc") => Self::Other,
-            _ if has(&["barrier", "winfence"]) => Self::Barrier,
+            _ if has(&["barrier"]) => Self::Barrier,
             _ if has(&["allreduce", "allgather", "alltoall", "reducescatter"]) => Self::AllToAll,
             // A kernel of RCCL or NCCL whose operation was not recorded.
             _ if has(&["cclkernel", "ccldevkernel"]) && !has(&["broadcast", "reduce"]) => Self::AllToAll,
             _ if has(&["bcast", "broadcast", "scatter"]) => Self::OneToAll,
             _ if has(&["reduce", "gather"]) => Self::AllToOne,
-            _ if has(&["probe", "mpitest"]) => Self::Probe,
+            _ if has(&["iprobe", "improbe", "mpitest", "requestgetstatus"]) => Self::Poll,
+            _ if has(&["probe"]) => Self::Probe,
             _ => Self::Other,
         }
     }

@@ -10,6 +10,7 @@ mod calls;
 mod gpu;
 mod kinds;
 mod processes;
+mod threads;
 
 pub(crate) use calls::{CallIds, Usage};
 pub(crate) use gpu::{Device, GpuEnd, GpuPart, Op, OpClass};
@@ -83,6 +84,8 @@ pub(crate) struct Lane {
     /// `None` for collective kernels.
     pub tid: Option<i64>,
     pub nodes: Range<u32>,
+    /// A thread that does nothing but sit in MPI, beside one that works. Its waiting costs nothing.
+    pub is_listener: bool,
 }
 
 #[derive(Default)]
@@ -108,6 +111,7 @@ impl Trace {
         let (names, sites, comms) = (store.names()?, store.table()?, store.table()?);
         let mut trace = Self { names, sites, comms, processes: processes::load(store)?, ..Self::default() };
         calls::load(store, cover, &mut trace)?;
+        threads::choose_main(&mut trace);
         gpu::load(store, &mut trace)?;
         processes::find_windows(store, &mut trace)?;
         Ok(trace)
@@ -200,6 +204,13 @@ impl Trace {
         let Range { start, end } = self.lanes[lane].nodes;
         start
             + self.nodes[start as usize..end as usize].partition_point(|node| node.start_ns < time_ns) as u32
+    }
+
+    /// The first of the fruitless polls with which a lane ends, else the lane's end.
+    pub fn polling_from(&self, lane: usize) -> u32 {
+        let nodes = &self.lanes[lane].nodes;
+        let is_fruitless = |&node: &u32| self.kind(node).class == Class::Poll && self.partner(node).is_none();
+        nodes.clone().rev().take_while(is_fruitless).last().unwrap_or(nodes.end)
     }
 
     /// The stretch that ends at a node.

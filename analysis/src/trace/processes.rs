@@ -29,7 +29,7 @@ pub(crate) struct Process {
     pub origin_ns: i64,
     pub has_init: bool,
     pub has_finalize: bool,
-    /// The thread that spent most time in MPI, which stands for the process.
+    /// The thread that stands for the process.
     pub main_lane: Option<usize>,
     pub gpu_lane: Option<usize>,
     pub device: Device,

@@ -7,7 +7,7 @@
 //! | `#`, `\|` | an allreduce and a barrier |
 //! | `>`, `<` | a broadcast from rank 0 and a reduction to it |
 //! | `%` | an allreduce among the ranks that have one |
-//! | `?` | a probe |
+//! | `?`, `!` | a probe, and polls that find nothing |
 //!
 //! A repeated character is one longer call.
 
@@ -90,7 +90,11 @@ impl Drawing {
         for (symbol, start, length) in calls(line) {
             let comm = i64::from(symbol == b'%');
             let count = counts
-                .entry(if symbol.is_ascii_alphabetic() || symbol == b'?' { symbol } else { comm as u8 })
+                .entry(if symbol.is_ascii_alphabetic() || b"?!".contains(&symbol) {
+                    symbol
+                } else {
+                    comm as u8
+                })
                 .or_insert(0);
             let ordinal = Some(std::mem::replace(count, *count + 1));
             if self.dropped.contains(&(rank, start)) {
@@ -102,6 +106,7 @@ impl Drawing {
                 b'>' => "MPI_Bcast",
                 b'<' => "MPI_Reduce",
                 b'?' => "MPI_Probe",
+                b'!' => "MPI_Iprobe",
                 b'A'..=b'Z' => "MPI_Send",
                 _ => "MPI_Recv",
             };
@@ -122,7 +127,7 @@ impl Drawing {
                 ..Default::default()
             };
             let (posted_by, completed_after) = (writer.add(&call).unwrap(), Some(0));
-            if !has_returned || symbol == b'?' {
+            if !has_returned || b"?!".contains(&symbol) {
                 continue;
             }
             if let Some(peer) = peer {

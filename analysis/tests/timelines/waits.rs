@@ -41,6 +41,67 @@ fn a_probe_waits_for_the_message_that_the_next_call_receives() {
 }
 
 #[test]
+fn every_poll_before_the_message_was_sent_waits_for_it() {
+    #[rustfmt::skip]
+    let run = draw(&[
+        "........A...",
+        ".!!.!!.!!!.a",
+    ]);
+    assert_eq!(run.waits(), ["1 late_sender 2 0", "1 late_sender 2 0", "1 late_sender 1 0"]);
+}
+
+#[test]
+fn the_senders_of_a_rooted_collective_wait_for_late_receivers() {
+    // Rank 2 gets the broadcast by way of rank 1.
+    #[rustfmt::skip]
+    let run = draw(&[
+        ".>>>>>>>......<.",
+        ".......>.<<<<<<.",
+        ".>>>>>>>.<......",
+    ]);
+    assert_eq!(run.waits(), ["0 late_receiver 6 1", "2 wait_at_collective 6 1", "1 late_receiver 5 0"]);
+}
+
+/// Gives rank 0 a second thread that sits in one receive.
+fn listen(writer: &mut schemas::Writer, duration_ns: Option<i64>) {
+    let name = writer.name("MPI_Recv").unwrap();
+    writer
+        .add(&rows::MpiCall { tid: 9, name, duration_ns, calls: 1, peer: Some(0), ..Default::default() })
+        .unwrap();
+}
+
+#[test]
+fn a_thread_that_only_listens_neither_stands_for_its_rank_nor_hangs() {
+    let line = "...................#".repeat(20);
+    let analysis = drawing(&[&line, &line]).with(|writer| listen(writer, Some(400 * MS))).report();
+    assert_eq!((analysis.efficiency.parallel, analysis.findings), (Some(0.95), vec![]));
+    let killed = Drawing { stuck: vec![0, 1], ..drawing(&[&line, &line]) };
+    assert_eq!(killed.with(|writer| listen(writer, None)).report().hang, None);
+}
+
+#[test]
+fn a_region_with_no_call_keeps_the_waiting_that_it_causes() {
+    #[rustfmt::skip]
+    let lines = drawing(&[
+    //   <>         <>          the region on rank 0
+        "..#########.........#",
+        "..........#..########",
+    //   <--------> <>          and on rank 1
+    ]);
+    let run = lines.with(|writer| {
+        let name = writer.name("work").unwrap();
+        for (process, start, length) in [(0, 0, 2), (1, 0, 10), (0, 11, 2), (1, 11, 2)] {
+            let (start_ns, duration_ns) = (start * MS, Some(length * MS));
+            writer.add(&rows::Region { process, tid: 0, name, start_ns, duration_ns }).unwrap();
+        }
+    });
+    let findings =
+        report(&run.store, &Scope { region: Some("work".into()), ..Scope::default() }).unwrap().findings;
+    let findings = findings.into_iter().map(|finding| (finding.ranks, finding.cost_ns / MS));
+    assert_eq!(findings.collect::<Vec<_>>(), [(vec![1], 8)]);
+}
+
+#[test]
 fn a_lost_end_shifts_no_later_match() {
     #[rustfmt::skip]
     let lines = drawing(&[

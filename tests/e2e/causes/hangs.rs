@@ -51,3 +51,10 @@ fn the_rank_that_never_began_a_non_blocking_collective_is_named() {
     let (hang, _) = hang("absent", 3);
     assert_eq!(groups(&hang), json!([[[1], null, []], [[0, 2], "MPI_Wait", [1]]]));
 }
+
+#[test]
+fn a_rank_that_polls_for_ever_is_stuck() {
+    let (hang, text) = hang("polling for ever", 2);
+    assert_eq!(groups(&hang), json!([[[1], null, []], [[0], "MPI_Test", [1]]]));
+    assert!(!text.contains("moving data"), "{text}");
+}

@@ -9,7 +9,7 @@ use std::process::Command;
 use support::{Mpi, Scratch};
 
 fn planted_program() -> std::path::PathBuf {
-    Mpi::OpenMpi.compile("tests/workloads/causes/planted.c", &["-ldl"])
+    Mpi::OpenMpi.compile("tests/workloads/causes/planted.c", &["-ldl", "-pthread"])
 }
 
 /// Goes ahead of the machine's other work where that is allowed, so that only what was planted delays a rank.

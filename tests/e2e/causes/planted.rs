@@ -161,6 +161,24 @@ fn a_culprit_that_sleeps_is_blocked() {
 }
 
 #[test]
+fn a_culprit_that_works_on_another_thread() {
+    check("thread", 2, |outcome| {
+        outcome.expect(0, "compute", &[1], 20.0 * STEPS);
+        outcome.expect_function(0, "assemble");
+    });
+}
+
+#[test]
+fn a_rank_that_waits_by_polling() {
+    check("polling", 2, |outcome| {
+        // The time between its polls counts as its own work.
+        let finding = &outcome.report["findings"][0];
+        assert_eq!((&finding["cause"], &finding["ranks"]), (&json!("compute"), &json!([1])), "{finding:#}");
+        outcome.expect_function(0, "assemble");
+    });
+}
+
+#[test]
 fn a_culprit_that_writes_a_file() {
     check("io", 2, |outcome| _ = outcome.expect(0, "io", &[1], 20.0 * STEPS));
 }

@@ -155,15 +155,17 @@ fn the_report_names_the_rank_that_failed_and_how() {
         ("crash", "crashed with SIGSEGV, last seen leaving MPI_Allreduce"),
         ("abort", "called MPI_Abort in "),
         ("exit", "exited with status 7 before MPI_Finalize"),
+        ("exit-1", "exited with status 255 before MPI_Finalize"),
     ];
-    for (fate, how) in fates {
+    for (mpi, (fate, how)) in Mpi::BOTH.into_iter().flat_map(|mpi| fates.map(|fate| (mpi, fate))) {
         attempts(3, || {
             let scratch = Scratch::new();
-            let mut command = scratch.rocprof_dist(&["-o", "run", "--", &Mpi::OpenMpi.mpirun(), "-n", "3"]);
-            command.args([&job(Mpi::OpenMpi), "3", fate, "1"]).finish();
+            let mut command = scratch.rocprof_dist(&["-o", "run", "--", &mpi.mpirun(), "-n", "3"]);
+            command.args([&job(mpi), "3", fate, "1"]).finish();
             let report = scratch.run("run").report();
             let verdict = report["verdict"].as_str().unwrap();
             assert!(verdict.starts_with("The job failed: rank 1 on ") && verdict.contains(how), "{verdict}");
+            assert!(!report["window"]["basis"].as_str().unwrap().contains("worlds"), "{}", report["window"]);
             let mut notes = report["diagnostics"].as_array().unwrap().iter();
             let crashed = notes.find(|note| note["message"] == "The rank was ended by SIGSEGV.");
             assert_eq!(crashed.map(|note| &note["ranks"]), (fate == "crash").then_some(&json!([1])));

@@ -39,6 +39,10 @@ fn check_everything(scratch: &Scratch, has_mpi_4: bool) {
         run.rows("SELECT k.name, ranks FROM collectives c JOIN comms k ON k.id = comm WHERE k.name IN ('merged', 'pair') ORDER BY 1"),
         json!([["merged", 3], ["pair", 2]])
     );
+    let sql =
+        "SELECT name, count(*) FROM collectives WHERE name IN ('MPI_Win_fence', 'MPI_File_write_at_all')
+               GROUP BY 1 ORDER BY 1";
+    assert_eq!(run.rows(sql), json!([["MPI_File_write_at_all", 1], ["MPI_Win_fence", 2]]));
     assert_eq!(run.rows("SELECT DISTINCT root FROM mpi_calls WHERE name = 'MPI_Igatherv'"), json!([[1]]));
     assert_eq!(
         run.rows("SELECT peer FROM mpi_calls WHERE name = 'MPI_Put' ORDER BY rank"),

@@ -92,6 +92,16 @@ fn two_launches_in_one_task_are_two_worlds() {
 }
 
 #[test]
+fn the_wrong_mpirun_is_pointed_out() {
+    let scratch = Scratch::new();
+    record(&scratch, Mpi::Mpich, 2, &[], workload(Mpi::OpenMpi, "callcost.c")).arg("empty").succeed();
+    let run = scratch.run("run");
+    assert_eq!(run.rows("SELECT rank, complete FROM ranks ORDER BY 1"), json!([[0, true], [1, true]]));
+    let sql = "SELECT rank, code FROM diagnostics WHERE code LIKE 'rank%' ORDER BY 1";
+    assert_eq!(run.rows(sql), json!([[0, "ranks_alone"], [1, "ranks_alone"]]));
+}
+
+#[test]
 fn a_peer_in_a_spawned_world_has_no_rank_in_this_one() {
     let scratch = Scratch::new();
     record(&scratch, Mpi::OpenMpi, 1, &[], workload(Mpi::OpenMpi, "habits.c")).arg("spawn").succeed();

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -45,6 +46,13 @@ APART static void checkpoint(double ms) {
 
 #define AGREE(comm) MPI_Allreduce(MPI_IN_PLACE, (double[]){1}, 1, MPI_DOUBLE, MPI_SUM, comm)
 
+/* A worker of a thread pool, which sleeps between its tasks. */
+static pthread_barrier_t gate;
+static void *help(void *unused) {
+    for (;;) pthread_barrier_wait(&gate), assemble(20), pthread_barrier_wait(&gate);
+    return unused;
+}
+
 /* Binds rank 1 to the last core and the others to the rest, and starts a rival on that core. */
 static void start_rival(void) {
     cpu_set_t cores;
@@ -74,6 +82,7 @@ int main(int argc, char **argv) {
     int (*pop)(void) = dlsym(RTLD_DEFAULT, "roctxRangePop");
 #define IS(name) (strcmp(argv[1], name) == 0)
     if (IS("contention")) start_rival();
+    if (IS("thread")) pthread_barrier_init(&gate, NULL, 2), pthread_create(&(pthread_t){0}, NULL, help, NULL);
     int length = IS("transfer") ? 32 << 20 : 1;
     char *out = memset(malloc(length), 1, length), *in = memset(malloc(length), 1, length);
     /* The program's own measure of the time that it means to plant, where that depends on the machine. */
@@ -104,6 +113,16 @@ int main(int argc, char **argv) {
             if (rank == 2) puts("stuck"), fflush(stdout), assemble(100000);
             if (rank == 0) MPI_Recv(in, 1, MPI_BYTE, 1, 0, world, MPI_STATUS_IGNORE);
             MPI_Barrier(world);
+        } else if (IS("polling") || IS("polling for ever")) {
+            MPI_Request sum, word;
+            rest(10);
+            if (rank == 1 && IS("polling for ever")) puts("stuck"), fflush(stdout), rest(100000);
+            if (rank == 1) assemble(20);
+            MPI_Iallreduce(MPI_IN_PLACE, in, 1, MPI_BYTE, MPI_BOR, world, &sum);
+            if (rank == 0) MPI_Issend(out, 1, MPI_BYTE, 1, 0, world, &word);
+            else MPI_Irecv(out, 1, MPI_BYTE, 0, 0, world, &word);
+            for (int done = 0; !done;) MPI_Test(&word, &done, MPI_STATUS_IGNORE);
+            for (int done = 0; !done;) MPI_Test(&sum, &done, MPI_STATUS_IGNORE);
         } else if (IS("absent")) {
             MPI_Request request;
             if (rank == 1) puts("stuck"), fflush(stdout), rest(100000);
@@ -121,6 +140,7 @@ int main(int argc, char **argv) {
             if (IS("node") && rank / 2 == 1) assemble(60);
             if (IS("sleep") && rank == 1) rest(20);
             if (IS("io") && rank == 1) checkpoint(20);
+            if (IS("thread") && rank == 1) pthread_barrier_wait(&gate), pthread_barrier_wait(&gate);
             AGREE(world);
             if (IS("two")) {
                 rest(5);

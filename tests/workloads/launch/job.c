@@ -1,6 +1,6 @@
 /* job STEPS [FATE RANK]: each step is an MPI_Allreduce and a pause of 2 ms, or 20 with a fate.
  *
- * After STEPS steps, that rank meets its fate (crash, abort, exit or hang) while the others go on.
+ * After STEPS steps, that rank meets its fate (crash, abort, exit, exit-1 or hang) while the others go on.
  * With the fate `wait`, all go on until they are killed, or until a file `stop` appears.
  * Each rank appends CLOCK_BOOTTIME to the file made-RANK for every call that it has completed.
  */
@@ -19,6 +19,7 @@ static void meet(const char *fate) {
     if (!strcmp(fate, "crash")) prctl(PR_SET_DUMPABLE, 0), signal(SIGSEGV, SIG_DFL), raise(SIGSEGV);
     if (!strcmp(fate, "abort")) MPI_Abort(MPI_COMM_WORLD, 7);
     if (!strcmp(fate, "exit")) exit(7);
+    if (!strcmp(fate, "exit-1")) exit(-1);
     if (!strcmp(fate, "hang")) MPI_Recv(&word, 1, MPI_INT, 0, 99, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
