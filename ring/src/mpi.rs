@@ -56,24 +56,27 @@ pub enum Role {
 }
 
 /// What a call did, or a part of that.
+///
+/// Fields that are read together lie apart: one wide load of two fresh stores stalls the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Operation {
-    pub role: Role,
-    pub flags: u16,
+    pub bytes_sent: u64,
     /// The return address of the call.
     pub site: u64,
-    /// The key of a [`Communicator`], or 0.
-    pub comm: u32,
-    /// The peer or root, as a rank of that communicator (of its remote group, if it has one).
-    pub peer: i32,
-    /// Collectives have none.
-    pub tag: i32,
+    pub bytes_received: u64,
     /// Ties its start to its completion; 0 if one call did both.
     pub request: u32,
+    /// The key of a [`Communicator`], or 0.
+    pub comm: u32,
+    /// Collectives have none.
+    pub tag: i32,
     /// Its place among the messages with the same envelope, or the communicator's collectives.
     pub ordinal: u32,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    /// The peer or root, as a rank of that communicator (of its remote group, if it has one).
+    pub peer: i32,
+    pub flags: u16,
+    pub role: Role,
 }
 
 impl Operation {
