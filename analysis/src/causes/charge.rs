@@ -10,7 +10,7 @@
 //! the last, innocent, thing that the rank did before it arrived.
 
 use crate::spans::{Cover, Span, clipped};
-use crate::trace::{Activity, Lane, Tally, Trace};
+use crate::trace::{Activity, Class, Lane, Tally, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
 
@@ -26,6 +26,8 @@ pub(crate) struct Charge {
     pub delay_ns: f64,
     /// The latest instance that was charged, and its share of `delay_ns`.
     instance: (u32, f64),
+    /// When the latest wait that was charged began.
+    from_ns: i64,
 }
 
 /// By lane and activity, sorted by activity and then lane.
@@ -249,7 +251,7 @@ impl Ledger<'_> {
             }
             return;
         }
-        let direct = work_ns / (work_ns + waiting_ns);
+        let (direct, is_poll) = (work_ns / (work_ns + waiting_ns), trace.kind(waiter.1).class == Class::Poll);
         for (activity, times) in self.times.iter() {
             let excess_ns = self.origin.map_or(f64::MAX, |_| times.within_ns as f64).min(times.excess_ns());
             if direct > 0.0 && excess_ns > 0.0 && !matches!(activity, Activity::Waiting(_)) {
@@ -257,8 +259,12 @@ impl Ledger<'_> {
                 let charge = self.charges.entry((late.0, activity)).or_default();
                 charge.cost_ns += share * cost_ns;
                 // Several ranks can wait for one delay, which is as long as the longest of their waits.
+                // The polls of a loop are parts of one wait.
                 let counted_ns = if charge.instance.0 == times.instance { charge.instance.1 } else { 0.0 };
-                charge.instance = (times.instance, counted_ns.max(share * own_ns));
+                let goes_on = is_poll && trace.released_ns(waiter.1) <= charge.from_ns;
+                let delay_ns =
+                    if goes_on { counted_ns + share * own_ns } else { counted_ns.max(share * own_ns) };
+                (charge.instance, charge.from_ns) = ((times.instance, delay_ns), trace.start_ns(waiter.1));
                 charge.delay_ns += charge.instance.1 - counted_ns;
             }
         }

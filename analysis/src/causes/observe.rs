@@ -6,7 +6,7 @@ use crate::spans::{Span, Spans, bounded, span};
 use crate::trace::{OpClass, Trace};
 use anyhow::Result;
 use schemas::{Store, rows};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A sample in one of these is put down to the code that called into it.
 const SYSTEM_LIBRARIES: &[&str] = &[
@@ -24,6 +24,7 @@ const SYSTEM_LIBRARIES: &[&str] = &[
     "[",
     "libmpi",
     "libopen-pal",
+    "mca_",
     "librocprof_dist",
     "memfd:",
 ];
@@ -152,13 +153,18 @@ impl<'a> Observer<'a> {
             ([(); 2].map(|()| BTreeMap::<usize, f64>::new()), false);
         let lane = &self.trace.lanes[lane];
         let main = self.trace.processes[lane.process].main_lane.and_then(|main| self.trace.lanes[main].tid);
+        // Threads that call MPI spin there, which is no work for this one.
+        let threads = self.trace.lanes.iter().filter(|other| other.process == lane.process);
+        let in_mpi = BTreeSet::from_iter(threads.filter_map(|other| other.tid));
         let sql = "SELECT tid, time_ns, weight_ns, frame FROM raw.samples WHERE process = ?";
         self.store.each(sql, &[(lane.process as i64).into()], |row: (i64, i64, i64, i64)| {
             has_samples = true;
             if spans.contains(bounded(row.1)) {
                 let is_own = lane.tid.or(main).is_none_or(|tid| tid == row.0);
                 let frames = if is_own { &mut by_frame } else { &mut helping };
-                *frames.entry(row.3 as usize).or_default() += row.2 as f64;
+                if is_own || !in_mpi.contains(&row.0) {
+                    *frames.entry(row.3 as usize).or_default() += row.2 as f64;
+                }
             }
             Ok(())
         })?;

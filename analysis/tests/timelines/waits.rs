@@ -48,6 +48,7 @@ fn every_poll_before_the_message_was_sent_waits_for_it() {
         ".!!.!!.!!!.a",
     ]);
     assert_eq!(run.waits(), ["1 late_sender 2 0", "1 late_sender 2 0", "1 late_sender 1 0"]);
+    assert_eq!(run.report().findings[0].saving_ns, 5 * MS);
 }
 
 #[test]
