@@ -63,6 +63,8 @@ pub struct RoofEntry {
     pub name: String,
     pub resource: String,
     pub kind: RoofKind,
+    #[serde(default)]
+    pub integer: bool,
     pub amount: Formulas,
     pub peak: Formulas,
     pub measured: String,

@@ -26,7 +26,6 @@ pub struct Device {
     pub model: GpuModel,
     pub metrics: Vec<BoundMetric>,
     pub roofs: Vec<BoundRoof>,
-    pub flop: Formula,
     has_formulas: bool,
     inputs: Inputs,
 }
@@ -126,9 +125,8 @@ impl Device {
                 roofs.push(BoundRoof { entry, amount, ceiling, measured: measured.is_some() });
             }
         }
-        let flop = binder.name("flop");
         let inputs = binder.inputs;
-        Self { model, metrics, roofs, flop, has_formulas: architecture.is_some(), inputs }
+        Self { model, metrics, roofs, has_formulas: architecture.is_some(), inputs }
     }
 
     pub fn input_count(&self) -> usize {

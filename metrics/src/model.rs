@@ -99,8 +99,10 @@ pub struct RankValue {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Roofline {
-    /// Floating-point operations of all types: the height of the kernel's points.
+    /// Floating-point operations of all measured types: the height of the kernel's points.
     pub gflops: Option<f64>,
+    /// The types that `gflops` and the intensities leave out.
+    pub note: Option<String>,
     /// Why there is no `gflops`.
     pub reason: Option<String>,
     pub roofs: Vec<Roof>,

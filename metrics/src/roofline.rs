@@ -16,7 +16,7 @@ pub fn roofline(device: &Device, typical: &[f64]) -> Roofline {
     let rate = |amount: &Result<Value, String>| {
         Ok::<_, String>(amount.clone()?.number / duration_ns.clone()?.number)
     };
-    let flop = evaluate(&device.flop);
+    let (flop, note) = flop(device, evaluate);
     let mut roofs = Vec::new();
     for roof in &device.roofs {
         let amount = evaluate(&roof.amount);
@@ -38,7 +38,25 @@ pub fn roofline(device: &Device, typical: &[f64]) -> Roofline {
         });
     }
     let (gflops, reason) = split(rate(&flop));
-    Roofline { gflops, reason, limit: limit(&roofs), roofs }
+    Roofline { gflops, note: gflops.and(note), reason, limit: limit(&roofs), roofs }
+}
+
+/// The sum over the types that were measured, and a note of the others. Tools collect a new type's
+/// counter only some releases after the GPU has it.
+fn flop(
+    device: &Device,
+    evaluate: impl Fn(&Formula) -> Result<Value, String>,
+) -> (Result<Value, String>, Option<String>) {
+    let types =
+        device.roofs.iter().filter(|roof| roof.entry.kind == RoofKind::Compute && !roof.entry.integer);
+    let (measured, missing): (Vec<_>, Vec<_>) = types.partition(|roof| evaluate(&roof.amount).is_ok());
+    if measured.is_empty() {
+        return (evaluate(missing.first().map_or(&Formula::Undefined, |roof| &roof.amount)), None);
+    }
+    let number = measured.iter().flat_map(|roof| evaluate(&roof.amount)).map(|value| value.number).sum();
+    let names = Vec::from_iter(missing.iter().map(|roof| &*roof.entry.name)).join(", ");
+    let note = (!missing.is_empty()).then(|| format!("leaves out what was not collected: {names}"));
+    (Ok(Value { number, note: None }), note)
 }
 
 fn split(result: Result<f64, String>) -> (Option<f64>, Option<String>) {

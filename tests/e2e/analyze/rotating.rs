@@ -133,3 +133,22 @@ fn filters_choose_dispatches() {
     let faster = analyze(&run, &["--gpu-spec", "max_sclk=2000"]);
     assert_eq!(metric(&faster["all_kernels"][0], "valu_flops")["peak"], 25600.0);
 }
+
+#[test]
+fn the_flop_rate_is_that_of_the_measured_types() {
+    let scratch = Scratch::new();
+    let run = run(&scratch);
+    let profile = |arch| analyze(&run, &["--ranks", "0", "--arch", arch])["kernels"][0]["profiles"][0].take();
+    assert_eq!(profile("gfx90a")["roofline"]["note"], json!(null));
+    for (arch, types) in [("gfx942", "MFMA F8"), ("gfx950", "MFMA F6F4, MFMA F8")] {
+        let (profile, note) = (profile(arch), format!("leaves out what was not collected: {types}"));
+        assert_near(&profile["roofline"]["gflops"], 128.0, 1e-9);
+        assert_eq!(profile["roofline"]["note"], note);
+        assert_eq!(metric(&profile, "mfma_flops_f8")["value"], json!(null));
+        for format in ["text", "csv"] {
+            let shown = run.command("analyze", &["--arch", arch, "--format", format]).succeed().stdout;
+            assert!(shown.contains(&note), "{shown}");
+        }
+    }
+    assert_eq!(profile("gfx908")["roofline"]["reason"], "gfx908 has no counter for it");
+}

@@ -55,15 +55,15 @@ fn metrics(profile: &Profile, with_counters: bool) -> Vec<Figure<'_>> {
         spread: metric.spread.as_ref(),
         ..figure(metric.metric, metric.value, metric.unit)
     }));
-    let roofline = &profile.roofline;
+    let (roofline, note) = (&profile.roofline, profile.roofline.note.as_deref());
     let flops = figure("roofline_flops", roofline.gflops, "GFLOP/s");
-    figures.push(Figure { reason: roofline.reason.as_deref(), ..flops });
+    figures.push(Figure { reason: roofline.reason.as_deref(), note, ..flops });
     for roof in &roofline.roofs {
         let name = format!("roofline_{}", roof.name.to_lowercase().replace(' ', "_"));
         let rate = figure(&name, roof.achieved, roof.kind.unit());
         figures.push(Figure { peak: roof.ceiling, reason: roof.reason.as_deref(), note: roof.note, ..rate });
         if roof.kind == RoofKind::Memory && roof.intensity.is_some() {
-            figures.push(figure(name + "_intensity", roof.intensity, "FLOP/byte"));
+            figures.push(Figure { note, ..figure(name + "_intensity", roof.intensity, "FLOP/byte") });
         }
     }
     if let Some(limit) = &roofline.limit {

@@ -172,6 +172,9 @@ fn roofline(out: &mut dyn Write, roofline: &Roofline) -> Result<()> {
         Some(reason) => line(out, &format!("FLOP rate unavailable: {}", shortened(reason, 100)))?,
         None => line(out, &format!("FLOP rate: {} GFLOP/s", number(roofline.gflops)))?,
     }
+    if let Some(note) = &roofline.note {
+        line(out, &format!("That rate, and FLOP/byte with it, {note}"))?;
+    }
     line(
         out,
         &roofline
