@@ -2,6 +2,7 @@
 
 mod clocks;
 mod otf2;
+mod passes;
 mod published;
 mod ranks;
 mod references;

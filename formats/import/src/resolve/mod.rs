@@ -4,6 +4,7 @@ mod clocks;
 mod collectives;
 mod describe;
 mod fit;
+mod passes;
 pub mod ranks;
 mod replay;
 

@@ -10,7 +10,7 @@ use schemas::rows::{
 };
 use schemas::{Severity, Writer};
 
-use super::Layout;
+use super::{Layout, passes};
 use crate::collect::{Event, Spool};
 
 #[derive(Clone, Default)]
@@ -147,32 +147,5 @@ pub fn replay(
         );
         writer.diagnose(Severity::Info, "passes_merged", None, Some(repeated), &message)?;
     }
-    join_passes(writer, layout)
-}
-
-/// Threads can number their dispatches differently in each run. As rocprof-compute does, this takes the
-/// nth dispatch of a kernel in every pass for the same one.
-fn join_passes(writer: &mut Writer, layout: &Layout) -> Result<()> {
-    let has_passes = |process: &usize| {
-        layout.processes[*process].sources.iter().filter(|&&source| layout.sources[source].passes > 0).count()
-            > 1
-    };
-    let processes =
-        Vec::from_iter((0..layout.processes.len()).filter(has_passes).map(|process| process.to_string()));
-    if processes.is_empty() {
-        return Ok(());
-    }
-    writer.store()?.execute(&format!(
-        "WITH numbered AS (
-            SELECT *, row_number() OVER (PARTITION BY process, pass, kernel ORDER BY dispatch) AS occurrence
-            FROM (SELECT DISTINCT process, pass, kernel, dispatch FROM raw.counters WHERE process IN ({}))
-        ), joined AS (
-            SELECT *, first_value(dispatch) OVER (PARTITION BY process, kernel, occurrence ORDER BY pass) AS first
-            FROM numbered
-        )
-        UPDATE raw.counters c SET dispatch = j.first FROM joined j
-        WHERE j.first <> j.dispatch AND c.process = j.process AND c.pass = j.pass AND c.kernel = j.kernel
-            AND c.dispatch = j.dispatch",
-        processes.join(", ")
-    ))
+    passes::join(writer, layout)
 }
