@@ -48,6 +48,27 @@ fn passes_of_several_ranks_are_joined_by_kernel_and_occurrence() {
 }
 
 #[test]
+fn processes_side_by_side_are_no_passes() {
+    let scratch = Scratch::new();
+    let counters = |pid: i64, kernel: &str, counter: &str, start_ns: i64| {
+        format!("{COUNTER_HEADER}\n1,Agent 2,{pid},{kernel},{counter},1,{start_ns},{}\n", start_ns + 500)
+    };
+    scratch.write("traced/node/500_kernel_trace.csv", kernel_trace("a", 1000));
+    scratch.write("traced/node/501_kernel_trace.csv", kernel_trace("b", 1010));
+    scratch.write("traced/node/501_counter_collection.csv", counters(501, "b", "SQ_WAVES", 1010));
+    scratch.write("counted/500_counter_collection.csv", counters(500, "a", "TCC_HIT_sum", 1000));
+    scratch.write("counted/501_counter_collection.csv", counters(501, "b", "SQ_WAVES", 1010));
+    scratch.write("hosts/east/500_counter_collection.csv", counters(500, "a", "TCC_HIT_sum", 1000));
+    scratch.write("hosts/west/700_counter_collection.csv", counters(700, "b", "SQ_WAVES", 9000));
+    for folder in ["traced", "traced/node", "counted", "hosts"] {
+        refused(&scratch, &[folder], &["nothing tells the rank", "--ranks-in-order"]);
+        assert_eq!(import(&scratch, &["--ranks-in-order", folder]).rows(NAMES), json!([[0, "a"], [1, "b"]]));
+        let kernels = if folder == "hosts" { json!([[0, "a"]]) } else { json!([[0, "a"], [0, "b"]]) };
+        assert_eq!(import(&scratch, &["--rank", "0", folder]).rows(NAMES), kernels, "{folder}");
+    }
+}
+
+#[test]
 fn windows_of_one_process_join_but_copies_are_refused() {
     let scratch = Scratch::new();
     let trace = Kineto { steps: 2, ..Kineto::new(0, 1) };

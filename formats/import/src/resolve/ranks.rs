@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use regex_lite::Regex;
 
-use crate::collect::Source;
+use crate::collect::{ClockKind, Source};
 
 const MAX_RANK: i64 = (1 << 24) - 1;
 const SAME_EVENTS: &str = "hold the same events; import only one of them";
@@ -38,14 +38,43 @@ impl RankRule {
 /// Sources that are known to be of one rank.
 struct Task<'a> {
     first: &'a Source,
+    sources: Vec<&'a Source>,
     counters: BTreeSet<i64>,
+}
+
+impl Task<'_> {
+    fn meets(&self, other: &Self, test: impl Fn(&Source, &Source) -> bool) -> bool {
+        self.sources.iter().any(|ours| other.sources.iter().any(|theirs| test(ours, theirs)))
+    }
+}
+
+fn hosts_differ(a: &Source, b: &Source) -> bool {
+    a.host.is_some() && b.host.is_some() && a.host != b.host
+}
+
+/// Passes follow one another. Files with the very same times are of one process.
+fn run_together(a: &Source, b: &Source) -> bool {
+    let is_timed = |source: &Source| source.clock != ClockKind::Replayed;
+    let is_one = a.task == b.task || a.pid.is_some() && a.pid == b.pid || a.lifetime() == b.lifetime();
+    is_timed(a) && is_timed(b) && !is_one && !hosts_differ(a, b) && a.lifetime().overlaps(b.lifetime())
+}
+
+/// One run of rocprofv3 writes a folder for each host, side by side.
+fn are_neighbours(a: &Source, b: &Source) -> bool {
+    let [ours, theirs] = [a, b].map(|source| {
+        let (folder, host) = source.path.parent().zip(source.host.as_ref())?;
+        folder.parent().filter(|_| folder.ends_with(host))
+    });
+    hosts_differ(a, b) && ours.is_some() && ours == theirs
 }
 
 /// The rank of each source.
 pub fn assign(sources: &[Source], rule: &RankRule) -> Result<Vec<i64>> {
     let mut tasks = BTreeMap::new();
     for source in sources {
-        let task = tasks.entry(source.task).or_insert(Task { first: source, counters: BTreeSet::new() });
+        let new = Task { first: source, sources: Vec::new(), counters: BTreeSet::new() };
+        let task = tasks.entry(source.task).or_insert(new);
+        task.sources.push(source);
         task.counters.extend(&source.counters);
     }
     let (ids, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().unzip();
@@ -60,14 +89,7 @@ pub fn assign(sources: &[Source], rule: &RankRule) -> Result<Vec<i64>> {
             };
             tasks.iter().map(rank).collect::<Result<_>>()?
         }
-        // Each counter pass has all the ranks.
-        RankRule::InOrder => {
-            let mut last = HashMap::new();
-            tasks
-                .iter()
-                .map(|task| *last.entry(&task.counters).and_modify(|rank| *rank += 1).or_insert(0))
-                .collect()
-        }
+        RankRule::InOrder => in_order(&tasks),
     };
     let by_task: HashMap<_, _> = ids.into_iter().zip(ranks).collect();
     let checked = |source: &Source| match by_task[&source.task] {
@@ -84,6 +106,23 @@ pub fn assign(sources: &[Source], rule: &RankRule) -> Result<Vec<i64>> {
         }
     };
     sources.iter().map(checked).collect()
+}
+
+/// Each counter pass has all the ranks, but the ranks of one run can measure different counters too.
+fn in_order(tasks: &[Task]) -> Vec<i64> {
+    let (mut next, mut by_rank) = (HashMap::new(), HashMap::<i64, Vec<&Task>>::new());
+    let ranks = tasks.iter().map(|task| {
+        let is_of_this_run =
+            |other: &&Task| task.meets(other, |a, b| run_together(a, b) || are_neighbours(a, b));
+        let mut rank = next.get(&task.counters).copied().unwrap_or(0);
+        while by_rank.get(&rank).is_some_and(|others| others.iter().any(is_of_this_run)) {
+            rank += 1;
+        }
+        next.insert(&task.counters, rank + 1);
+        by_rank.entry(rank).or_default().push(task);
+        rank
+    });
+    ranks.collect()
 }
 
 fn last_match(pattern: &Regex, path: &Path) -> Option<i64> {
@@ -117,8 +156,14 @@ fn detect(tasks: &[Task]) -> Result<Vec<i64>> {
     {
         return Ok(ranks);
     }
-    // Runs that each measured other counters are passes over one rank.
-    if known_ranks.len() <= 1 && distinct(&vec![0; tasks.len()]) == tasks.len() {
+    // Runs on one host, one after another, that each measured other counters are passes over one rank.
+    let is_no_pass = |(at, task): (usize, &Task)| {
+        tasks[..at].iter().any(|other| task.meets(other, |a, b| hosts_differ(a, b) || run_together(a, b)))
+    };
+    if known_ranks.len() <= 1
+        && distinct(&vec![0; tasks.len()]) == tasks.len()
+        && !tasks.iter().enumerate().any(is_no_pass)
+    {
         let of_folder = || last_match(&word, shared.file_name()?.as_ref());
         return Ok(vec![known_ranks.first().map(|rank| **rank).or_else(of_folder).unwrap_or(0); tasks.len()]);
     }
@@ -178,7 +223,15 @@ pub fn processes(sources: &[Source], ranks: &[i64], trust: bool) -> Result<Vec<P
                 source.pid.is_some()
                     && (other.pid, &other.host, other.format) == (source.pid, &source.host, source.format)
             };
-            let is_pass = |other: &Source| !source.counters.is_empty() && other.counters != source.counters;
+            // A kernel trace names no process, so a table of counters alone may be of the same one.
+            let is_beside = |other: &Source| {
+                run_together(source, other)
+                    && (source.pid.and(other.pid).is_some()
+                        || source.has_kernel_trace == other.has_kernel_trace)
+            };
+            let is_pass = |other: &Source| {
+                !source.counters.is_empty() && other.counters != source.counters && !is_beside(other)
+            };
             for other in processes
                 .iter()
                 .flatten()
