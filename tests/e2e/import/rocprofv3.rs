@@ -52,6 +52,24 @@ fn a_wide_table_may_have_remarks() {
 }
 
 #[test]
+fn a_number_in_doubt_is_no_remark() {
+    let scratch = Scratch::new();
+    let write = |waves: &str| {
+        let header = "Index,KernelName,Remarks,Wavefronts,BeginNs,EndNs";
+        scratch.write("wide.csv", format!("{header}\n0,f,\"fast, good\",\"{waves}\",100,500\n"))
+    };
+    for waves in ["34,056", "-34,056", "34,05,6", "99.5%", "#DIV/0!"] {
+        write(waves);
+        refused(&scratch, &["wide.csv"], &["line 2", "Wavefronts", waves]);
+    }
+    write("1,034,056");
+    let run = import(&scratch, &["wide.csv"]);
+    assert_eq!(run.rows("SELECT name, value FROM counters"), json!([["Wavefronts", 1_034_056.0]]));
+    scratch.write("sysinfo.csv", "gpu_arch,cu_per_gpu,max_sclk\ngfx942,304,\"2,100\"\n");
+    refused(&scratch, &["wide.csv"], &["sysinfo.csv: line 2", "max_sclk", "decimal comma"]);
+}
+
+#[test]
 fn json_gives_calls_markers_copies_and_counters_in_any_order_of_keys() {
     let dispatch = json!({"agent_id": {"handle": 41}, "queue_id": {"handle": 3}, "kernel_id": 9, "dispatch_id": 1,
         "workgroup_size": {"x": 64, "y": 1, "z": 1}, "grid_size": {"x": 1024, "y": 2, "z": 1}});

@@ -50,6 +50,20 @@ pub fn last_digits(text: &[u8]) -> Option<i64> {
     scaled(run, 0, Fraction::Truncate)
 }
 
+pub const AMBIGUOUS: &str = "can be read with a decimal comma or with a thousands separator";
+
+/// Whether a value is meant as a number, though it may not be a readable one.
+pub fn is_numeric(text: &str) -> bool {
+    let digits = text.to_ascii_lowercase().replace("e-", "").replace("e+", "");
+    let mut digits = digits.trim_start_matches(['-', '−', '+']).chars();
+    // What a spreadsheet shows in place of a number: `####`, `#DIV/0!`, `#NAME?`.
+    let is_lost = text.starts_with('#') && text.ends_with(['#', '!', '?']);
+    is_lost
+        || text.parse::<f64>().is_ok()
+        || text.contains(|digit: char| digit.is_ascii_digit())
+            && digits.all(|each| each.is_ascii_digit() || each.is_whitespace() || ".,'’%".contains(each))
+}
+
 /// How one CSV file writes its decimals. Its first telling number decides for the rest.
 pub struct Notation {
     delimiter: u8,
@@ -86,7 +100,7 @@ impl Notation {
         } else if (last == ',') == (self.delimiter == b';') {
             last
         } else {
-            return Err("can be read with a decimal comma or with a thousands separator");
+            return Err(AMBIGUOUS);
         };
         if *self.decimal_mark.get_or_insert(mark) != mark {
             return Err("has another decimal mark than the numbers before it");

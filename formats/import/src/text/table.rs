@@ -9,7 +9,7 @@ use anyhow::{Error, Result, anyhow};
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::input;
-use super::number::{Fraction, Notation, scaled};
+use super::number::{AMBIGUOUS, Fraction, Notation, is_numeric, scaled};
 
 const MAX_ROW_BYTES: usize = 16 << 20;
 /// The header lies within this many bytes and lines of the start.
@@ -19,6 +19,12 @@ const HEAD_LINES: usize = 100;
 /// A column's name without its case and punctuation: `Kernel_Name` and `KernelName` are `kernelname`.
 pub fn key(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+}
+
+fn is_missing(text: &str) -> bool {
+    ["", "nan", "-nan", "na", "n/a", "#n/a", "none", "null"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word))
 }
 
 pub struct Header {
@@ -217,10 +223,7 @@ impl Table {
         if text.bytes().all(|byte| byte.is_ascii_digit()) {
             return Ok((!text.is_empty()).then_some(text));
         }
-        if ["nan", "-nan", "na", "n/a", "#n/a", "none", "null"]
-            .iter()
-            .any(|word| text.eq_ignore_ascii_case(word))
-        {
+        if is_missing(&text) {
             return Ok(None);
         }
         let plain = self.notation.borrow_mut().plain(&text, whole);
@@ -240,6 +243,20 @@ impl Table {
         let Some(text) = self.plain(column, false)? else { return Ok(None) };
         let value: f64 = text.parse().map_err(|_| self.bad_value(column, "is not a number"))?;
         Ok(value.is_finite().then_some(value))
+    }
+
+    /// Whether the value is not even meant as a number.
+    pub fn is_text(&self, column: Option<usize>) -> bool {
+        let text = self.text(column);
+        !is_missing(&text) && !is_numeric(&text)
+    }
+
+    /// As [`Self::float`], in a column that may hold something else, such as a version.
+    pub fn float_if_any(&self, column: Option<usize>) -> Result<Option<f64>> {
+        match self.notation.borrow_mut().plain(&self.text(column), false) {
+            Err(AMBIGUOUS) => Err(self.bad_value(column, AMBIGUOUS)),
+            plain => Ok(plain.ok().and_then(|text| text.parse().ok())),
+        }
     }
 
     fn time_ns(&self, column: Option<usize>) -> Result<Option<i64>> {

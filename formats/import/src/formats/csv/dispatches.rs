@@ -163,10 +163,11 @@ pub fn read(
         values.clear();
         let mut remarks = Vec::new();
         for &(column, name) in &columns {
-            match table.float(column) {
-                // A column that someone added: it begins with text, and is not named as hardware counters are.
-                Err(_) if !numeric[column.unwrap_or(0)] => remarks.push(column),
-                value => values.extend(value?.map(|value| (name, value))),
+            // A column that someone added: it begins with text, and is not named as hardware counters are.
+            if !numeric[column.unwrap_or(0)] && table.is_text(column) {
+                remarks.push(column);
+            } else {
+                values.extend(table.float(column)?.map(|value| (name, value)));
             }
             numeric[column.unwrap_or(0)] |= !table.bytes(column).is_empty();
         }

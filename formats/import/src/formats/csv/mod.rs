@@ -63,17 +63,17 @@ fn open(path: &Path) -> Result<Table> {
 }
 
 /// The current row by name, with its numbers in plain notation.
-fn fields(table: &Table) -> Fields {
+fn fields(table: &Table) -> Result<Fields> {
     let mut fields = Fields::default();
     for (at, name) in table.header.names.iter().enumerate() {
         let text = table.text(Some(at));
         let is_numeric = !text.contains(|letter: char| letter.is_alphabetic() && !"eE".contains(letter))
             && !text.contains('-')
             && text.contains(|mark: char| !mark.is_ascii_digit());
-        let number = is_numeric.then(|| table.float(Some(at)).ok().flatten()).flatten();
+        let number = if is_numeric { table.float_if_any(Some(at))? } else { None };
         fields.set(name, number.map_or_else(|| text.into_owned(), |number| number.to_string()));
     }
-    fields
+    Ok(fields)
 }
 
 /// The columns that tell whose a row is.
@@ -166,7 +166,7 @@ impl<'a> Output<'a> {
 
     fn read_agents(&mut self, table: &mut Table) -> Result<()> {
         while table.advance()? {
-            let fields = fields(table);
+            let fields = fields(table)?;
             let Some(node) = fields.integer(&["nodeid"]) else {
                 return Err(table.error("Node_Id is not a number"));
             };

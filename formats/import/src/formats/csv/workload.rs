@@ -59,7 +59,7 @@ pub fn read_workload(files: &mut Vec<Found>, collector: &mut Collector) -> Resul
                 if !table.advance()? {
                     return Err(table.error("the table has no row; the file is truncated, so copy it again"));
                 }
-                Ok(fields(&table))
+                fields(&table)
             })?;
         }
     }
