@@ -44,8 +44,9 @@ struct Trace<'a> {
 }
 
 pub fn write(source: &Source, folder: &Path) -> Result<()> {
-    let timeline = &Timeline::new(source, 0)?;
+    let timeline = &Timeline::new(source, 0)?.with_collectives()?;
     let longest_name: i64 = source.store.one("SELECT coalesce(max(strlen(text)), 0) FROM (FROM raw.names UNION ALL SELECT function FROM call_sites)", &[])?;
+    let longest_name = longest_name.max(timeline.longest_collectives()?);
     // A member of a group takes up to 9 bytes.
     let archive = Archive::create(folder, 10 * source.processes.len() as u64 + longest_name as u64 + 1024)?;
     let mut definitions = Definitions::new();
@@ -163,8 +164,8 @@ impl Trace<'_> {
         for (name, value) in details.chain(span.launch(source)).chain(more) {
             self.attach(name, TYPE_INT64, value as u64)?;
         }
-        for (name, text) in site.iter().flat_map(|site| [("function", &site.function), ("file", &site.file)])
-        {
+        let place = site.iter().flat_map(|site| [("function", &site.function), ("file", &site.file)]);
+        for (name, text) in place.chain([("gpu_collectives", &span.collectives())]) {
             if let Some(text) = text.as_ref().map(|text| self.definitions.string(text)) {
                 self.attach(name, TYPE_STRING, text.into())?;
             }

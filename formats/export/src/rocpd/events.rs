@@ -74,7 +74,7 @@ impl<'a, 'c> Events<'a, 'c> {
         self.database.insert(sql, params![self.definitions.string(category)?, stack_id, extdata])
     }
 
-    fn extdata(&self, span: &Span) -> Map<String, Value> {
+    fn extdata(&self, span: &Span) -> Result<Map<String, Value>> {
         let source = self.timeline.source;
         let mut extdata = Map::new();
         if span.kind == Kind::Region {
@@ -94,13 +94,16 @@ impl<'a, 'c> Events<'a, 'c> {
         if span.end_ns.is_none() {
             extdata.insert("unfinished".into(), true.into());
         }
-        extdata
+        if let Some(text) = span.collectives() {
+            extdata.insert("gpu_collectives".into(), serde_json::from_str(&text)?);
+        }
+        Ok(extdata)
     }
 
     fn add(&mut self, span: &Span, links: &[Link]) -> Result<()> {
         let source = self.timeline.source;
         let stack_id = span.correlation.map_or(0, |number| number.wrapping_add(self.offsets[&span.process]));
-        let event = self.event(&category(span, span.category(source)), stack_id, self.extdata(span))?;
+        let event = self.event(&category(span, span.category(source)), stack_id, self.extdata(span)?)?;
         // A region must have an end.
         let last_seen_ns = source.processes[&span.process].end_ns.unwrap_or(self.timeline.end_ns);
         let end_ns = span.end_ns.unwrap_or(last_seen_ns.max(span.start_ns));

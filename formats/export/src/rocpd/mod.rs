@@ -18,7 +18,7 @@ const SCHEMA: &str = include_str!("../../sql/rocpd.sql");
 
 pub fn write(source: &Source, path: &Path) -> Result<()> {
     // Optiq takes a time of 0 for none.
-    let timeline = Timeline::new(source, 1)?;
+    let timeline = Timeline::new(source, 1)?.with_collectives()?;
     let id: String = source.store.one("SELECT coalesce(min(id), '0') FROM run", &[])?;
     // It becomes part of the tables' names.
     let guid = id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");

@@ -12,6 +12,8 @@ pub use self::readings::Curve;
 pub use self::span::{Kind, Span};
 use crate::source::Source;
 
+const NO_COLLECTIVES: &str = "(SELECT 0 AS kind, 0 AS id, 0 AS part, '' AS collective WHERE false)";
+
 pub struct Timeline<'a> {
     pub source: &'a Source<'a>,
     /// Every host's times are on one clock.
@@ -20,6 +22,8 @@ pub struct Timeline<'a> {
     pub start_ns: i64,
     pub end_ns: i64,
     shift_ns: i64,
+    /// What reads the spans' collectives in a `FROM`.
+    collectives: String,
 }
 
 impl<'a> Timeline<'a> {
@@ -47,7 +51,24 @@ impl<'a> Timeline<'a> {
                 "{unplaced} counter values have no time and are left out; the format csv has them"
             ));
         }
-        Ok(Self { source, is_aligned, start_ns, end_ns, shift_ns: least_ns.saturating_sub(start_ns).max(0) })
+        let collectives = NO_COLLECTIVES.into();
+        let shift_ns = least_ns.saturating_sub(start_ns).max(0);
+        Ok(Self { source, is_aligned, start_ns, end_ns, shift_ns, collectives })
+    }
+
+    /// Gives the spans their collectives, for a format that holds them.
+    pub fn with_collectives(self) -> Result<Self> {
+        let collectives = self.source.stage("gpu_collectives", include_str!("../../sql/collectives.sql"))?;
+        Ok(Self { collectives, ..self })
+    }
+
+    /// The length of the longest [`Span::collectives`].
+    pub fn longest_collectives(&self) -> Result<i64> {
+        self.source.one(&format!(
+            "SELECT coalesce(max(bytes), 0)::BIGINT
+            FROM (SELECT sum(strlen(collective) + 1) + 1 AS bytes FROM {} GROUP BY kind, id)",
+            self.collectives
+        ))
     }
 
     /// A time in the file. No format has any below zero, so all may move later by the same amount.
@@ -65,20 +86,24 @@ impl<'a> Timeline<'a> {
         let links = self.source.stage("links", links)?;
         // Of spans that start together, those of no length come first, and then the longest.
         let sql = format!(
-            "SELECT s.*, l.* EXCLUDE (kind, id) FROM ({}) s LEFT JOIN {links} l ON l.kind = s.kind AND l.id = s.id
+            "SELECT s.*, collective, l.* EXCLUDE (kind, id, part, collective) FROM ({}) s
+            LEFT JOIN (FROM {links} UNION ALL BY NAME FROM {}) l ON l.kind = s.kind AND l.id = s.id
             ORDER BY s.process, s.kind = 3, s.gpu, s.tid, s.start_ns, s.end_ns IS DISTINCT FROM s.start_ns,
-                s.end_ns DESC NULLS FIRST, s.kind, s.id",
-            span::SQL
+                s.end_ns DESC NULLS FIRST, s.kind, s.id, part",
+            span::SQL,
+            self.collectives
         );
         let mut held: Option<(Span, Vec<L>)> = None;
-        self.source.each(&sql, |(span, link): (Span, Option<L>)| {
+        self.source.each(&sql, |(span, collective, link): (Span, Option<String>, Option<L>)| {
             if let Some((whole, links)) =
                 held.take_if(|(held, _)| (held.kind, held.id) != (span.kind, span.id))
             {
                 visit(whole, links)?;
                 self.source.advance(1)?;
             }
-            held.get_or_insert((span, Vec::new())).1.extend(link);
+            let (span, links) = held.get_or_insert((span, Vec::new()));
+            span.collectives.extend(collective);
+            links.extend(link);
             Ok(())
         })?;
         held.map_or(Ok(()), |(span, links)| visit(span, links))

@@ -59,6 +59,8 @@ pub struct Span {
     pub call_site: Option<i64>,
     pub shape: Option<i64>,
     pub details: [Option<i64>; DETAILS.len()],
+    /// The RCCL or NCCL operations that it carries out, each as JSON.
+    pub collectives: Vec<String>,
 }
 
 impl FromRow for Span {
@@ -86,6 +88,7 @@ impl FromRow for Span {
             call_site,
             shape,
             details,
+            collectives: Vec::new(),
         })
     }
 }
@@ -134,6 +137,11 @@ impl Span {
             ]
         });
         numbers.filter_map(|(name, value)| Some((name, value?)))
+    }
+
+    /// Its collectives as a JSON list, if it has any.
+    pub fn collectives(&self) -> Option<String> {
+        (!self.collectives.is_empty()).then(|| format!("[{}]", self.collectives.join(",")))
     }
 
     pub fn detail(&self, wanted: &str) -> Option<i64> {

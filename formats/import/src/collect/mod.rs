@@ -1,6 +1,7 @@
 //! What the readers of all formats write to.
 
 pub mod device;
+pub mod exported;
 pub mod names;
 mod source;
 mod spool;

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::PathBuf;
 
 use super::Device;
+use super::exported::Exported;
 
 /// How many operations of each sort a source keeps for aligning its clock.
 const MAX_ANCHORS: usize = 512;
@@ -124,6 +125,7 @@ pub struct Source {
     /// By the numbers that its events use.
     pub devices: BTreeMap<i64, Device>,
     pub collective_kernels: Vec<CollectiveKernel>,
+    pub exported: Vec<Exported>,
     pub collective_anchors: Anchors,
     pub message_anchors: Anchors,
     pub uses_mpi: bool,

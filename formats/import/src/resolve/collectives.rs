@@ -10,7 +10,7 @@ use anyhow::Result;
 use schemas::rows::{Comm, GpuCollective};
 use schemas::{Severity, Writer};
 
-use super::ranks::Process;
+use super::{Layout, exported};
 use crate::collect::names::UNKNOWN_OPERATION;
 use crate::collect::{Group, Source};
 
@@ -53,7 +53,7 @@ fn synchronises(operation: &str) -> bool {
         .contains(&operation)
 }
 
-fn is_point_to_point(operation: &str) -> bool {
+pub fn is_point_to_point(operation: &str) -> bool {
     ["ncclSend", "ncclRecv", "ncclSendRecv"].contains(&operation)
 }
 
@@ -98,6 +98,13 @@ pub fn match_kernels(sources: &[Source], timelines: &[Vec<usize>]) -> Vec<Matchi
 pub fn set_anchors(matchings: &[Matching], sources: &mut [Source]) {
     for source in sources.iter_mut().filter(|source| !source.uses_mpi) {
         source.collective_anchors.0.clear();
+    }
+    for Source { exported, collective_anchors, .. } in sources.iter_mut() {
+        for part in exported.iter().filter(|part| synchronises(part.operation)) {
+            if let Some((place, (start_ns, end_ns))) = part.row.comm.zip(part.row.ordinal).zip(part.span.0) {
+                collective_anchors.add(("exported", place), Some(start_ns), Some(end_ns));
+            }
+        }
     }
     for matching in matchings {
         for (_, (source, index), ordinal) in Vec::from_iter(matching.ordinals(sources)) {
@@ -146,12 +153,12 @@ pub fn reject_disjoint(
 pub fn write(
     writer: &mut Writer,
     matchings: &[Matching],
-    sources: &[Source],
-    processes: &[Process],
-    timelines: &[Vec<usize>],
+    layout: &Layout,
     groups: &BTreeMap<usize, Group>,
 ) -> Result<()> {
-    let (mut comms, mut ordinals, mut unmatched) = (BTreeMap::new(), BTreeMap::new(), 0);
+    let Layout { sources, processes, timelines, .. } = layout;
+    let (mut comms, mut ordinals) = (BTreeMap::new(), BTreeMap::new());
+    let mut unmatched = exported::write(writer, layout)?;
     for matching in matchings {
         let group = matching.group.and_then(|group| groups.get(&group)).cloned().unwrap_or_default();
         if matching.order == Order::Unknown {

@@ -3,6 +3,7 @@
 mod clocks;
 mod collectives;
 mod describe;
+mod exported;
 mod fit;
 mod passes;
 pub mod ranks;
@@ -93,6 +94,7 @@ pub fn commit(collector: Collector, options: &Options, formats: &str, paths: &[P
     };
     let spans = Vec::from_iter(timelines.iter().map(lifetime));
 
+    sources.iter_mut().for_each(exported::claim_kernels);
     let mut matchings = collectives::match_kernels(&sources, &timelines);
     let clocks = loop {
         collectives::set_anchors(&matchings, &mut sources);
@@ -111,7 +113,7 @@ pub fn commit(collector: Collector, options: &Options, formats: &str, paths: &[P
     let layout = Layout { sources, processes, process_of, timelines, spans, clocks, origin_ns };
 
     let groups = BTreeMap::from_iter(groups.into_iter().map(|(group, index)| (index, group)));
-    collectives::write(writer, &matchings, &layout.sources, &layout.processes, &layout.timelines, &groups)?;
+    collectives::write(writer, &matchings, &layout, &groups)?;
     let hosts = describe::clocks(writer, &layout)?;
     let rank_count = describe::run(writer, &layout, &hosts, formats)?;
     describe::notes(writer, &notes)?;

@@ -4,7 +4,8 @@ use anyhow::Result;
 use schemas::rows::{GpuOp, LaunchShape, MpiCall};
 
 use super::definitions::Definitions;
-use crate::collect::Collector;
+use crate::collect::{Collector, exported};
+use crate::text::json::Json;
 
 pub struct Attributes<'a> {
     pub definitions: &'a Definitions,
@@ -32,6 +33,12 @@ impl Attributes<'_> {
         call.call_site =
             is_placed.then(|| collector.call_site(function, file, self.number("line"))).transpose()?;
         Ok(())
+    }
+
+    pub fn add_collectives(&self, source: usize, collector: &mut Collector) -> Result<()> {
+        let Some(id) = self.number(exported::KEY) else { return Ok(()) };
+        let mut json = Json::of_bytes(self.definitions.text(id as u32).as_bytes());
+        collector.exported(source, &mut json, self.number("correlation"))
     }
 
     /// An operation with these attributes and nothing else.

@@ -147,6 +147,7 @@ impl<'a> Track<'a> {
         collector: &mut Collector,
     ) -> Result<()> {
         let (Open { region, start_ns, attributes, .. }, tid) = (open, self.number);
+        attributes.add_collectives(self.source, collector)?;
         if self.location.is_stream {
             let Some(duration_ns) = duration_ns else { return Ok(()) };
             let (gpu, queue) = (self.location.gpu, Some(self.number));

@@ -5,11 +5,27 @@ use rustc_hash::FxHashMap;
 use schemas::rows::{ApiCall, Counter, GpuOp, LaunchShape, MpiCall, Reading, Region};
 
 use super::rocpd::Tables;
-use crate::collect::{Collector, Fields, names};
+use crate::collect::{Collector, Fields, exported, names};
+use crate::text::json::Json;
 
 /// A dispatch meets its launch through `stack_id`; `correlation_id` is the application's own.
 fn correlation(stack_id: Option<i64>) -> Option<i64> {
     stack_id.filter(|&id| id != 0)
+}
+
+/// Reads the RCCL operations that our export puts in an event's `extdata`.
+fn collectives(
+    extdata: &[u8],
+    source: usize,
+    correlation: Option<i64>,
+    collector: &mut Collector,
+) -> Result<()> {
+    // Other tools' `extdata` need not even be JSON.
+    if !extdata.starts_with(b"{") || memchr::memmem::find(extdata, b"\"gpu_collectives\":[").is_none() {
+        return Ok(());
+    }
+    Json::of_bytes(extdata)
+        .field(exported::KEY.as_bytes(), |json| collector.exported(source, json, correlation))
 }
 
 impl Tables<'_> {
@@ -76,7 +92,9 @@ impl Tables<'_> {
                 correlation: correlation(row.integer(7)),
                 ..ApiCall::default()
             };
-            collector.call(self.source(TABLE, &row)?, api, call)
+            let source = self.source(TABLE, &row)?;
+            collectives(row.bytes(8), source, call.correlation, collector)?;
+            collector.call(source, api, call)
         })?;
         if !has_mpi {
             return Ok(());
@@ -129,7 +147,7 @@ impl Tables<'_> {
         let sql = format!(
             "SELECT r.id, start, \"end\", pid, agent_id, dispatch_id, coalesce(nullif(display_name, ''), kernel_name), queue_id,
                 stack_id, grid_size_x, grid_size_y, grid_size_z, workgroup_size_x, workgroup_size_y, workgroup_size_z,
-                arch_vgpr_count, accum_vgpr_count, sgpr_count, group_segment_size, private_segment_size
+                arch_vgpr_count, accum_vgpr_count, sgpr_count, group_segment_size, private_segment_size, extdata
             FROM {} {}",
             self.dispatches()?,
             self.with_event()?,
@@ -163,7 +181,9 @@ impl Tables<'_> {
             let name = Some(row.bytes(6)).filter(|name| !name.is_empty());
             let kernel =
                 collector.kernel_name(name.with_context(|| row.problem(TABLE, "names no known kernel"))?)?;
-            collector.kernel(self.source(TABLE, &row)?, kernel, op)
+            let source = self.source(TABLE, &row)?;
+            collectives(row.bytes(20), source, op.correlation, collector)?;
+            collector.kernel(source, kernel, op)
         })
     }
 
