@@ -1,5 +1,6 @@
 //! `import`.
 
+mod chrome;
 mod clocks;
 mod otf2;
 mod passes;

@@ -33,6 +33,7 @@ pub enum Note {
     RoundedTimes,
     ReversedTimes,
     UnbalancedRegions,
+    UnclosedTrace,
 }
 
 /// A kernel's name.

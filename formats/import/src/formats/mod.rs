@@ -45,6 +45,10 @@ pub fn sniff(path: &Path) -> Result<Sniffed> {
             bail!("it is an archive of files; unpack it first")
         }
         [b'{', ..] => sniff_json(&mut Json::new(input::text(path)?))?,
+        // A table's title can begin with a bracket too.
+        [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
+            sniff_array(&mut Json::new(input::text(path)?))?
+        }
         _ if head.contains(&0) => Sniffed::Unknown,
         _ => csv::sniff(path)?,
     })
@@ -63,6 +67,14 @@ fn sniff_json(json: &mut Json) -> Result<Sniffed> {
         bail!("found")
     });
     format.map_or_else(|| searched.map(|()| Sniffed::Unknown), |format| Ok(Sniffed::Known(format)))
+}
+
+/// Chrome's events, with no object around them, are known by the first one's phase.
+fn sniff_array(json: &mut Json) -> Result<Sniffed> {
+    let mut sniffed = Sniffed::Unknown;
+    json.opens_with(b"[")?;
+    json.field(b"ph", |json| json.skip().map(|()| sniffed = Sniffed::Known(Format::Kineto)))?;
+    Ok(sniffed)
 }
 
 /// The files that may lie beside a table and describe its GPUs.

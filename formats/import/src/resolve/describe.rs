@@ -148,6 +148,11 @@ pub fn notes(writer: &mut Writer, notes: &BTreeMap<Note, BTreeMap<String, u64>>)
             Note::UnbalancedRegions => {
                 (Severity::Info, "regions_unbalanced", "regions lack their start or their end")
             }
+            Note::UnclosedTrace => (
+                Severity::Warning,
+                "trace_unclosed",
+                "traces have no closing bracket, so their last events may be missing",
+            ),
         };
         let counted = |(subject, count): (&String, &u64)| {
             if *count > 1 { format!("{subject} ({count})") } else { subject.clone() }

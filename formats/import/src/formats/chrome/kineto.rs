@@ -83,16 +83,21 @@ pub fn read(path: &Path, collector: &mut Collector) -> Result<()> {
     };
     let (mut devices, mut base_ns) = (Vec::new(), 0);
     let mut json = Json::new(input::text(path)?);
-    json.object(|json, key| match key {
-        b"traceEvents" => json.array(|json| reader.event(json)),
-        b"deviceProperties" => json.array(|json| Fields::read(json).map(|device| devices.push(device))),
-        b"distributedInfo" => json.object(|json, key| reader.distribution(json, key)),
-        b"baseTimeNanoseconds" => json.time_ns(0).map(|time_ns| base_ns = time_ns.unwrap_or(0)),
-        b"host_name" => json
-            .owned_text()
-            .map(|host| reader.collector.sources[source].host = Some(host).filter(|host| !host.is_empty())),
-        _ => json.skip(),
-    })?;
+    if json.peek()? == b'[' {
+        let is_closed = json.open_array(|json| reader.event(json))?;
+        reader.collector.note(Note::UnclosedTrace, &path.display().to_string(), (!is_closed).into());
+    } else {
+        json.object(|json, key| match key {
+            b"traceEvents" => json.array(|json| reader.event(json)),
+            b"deviceProperties" => json.array(|json| Fields::read(json).map(|device| devices.push(device))),
+            b"distributedInfo" => json.object(|json, key| reader.distribution(json, key)),
+            b"baseTimeNanoseconds" => json.time_ns(0).map(|time_ns| base_ns = time_ns.unwrap_or(0)),
+            b"host_name" => json.owned_text().map(|host| {
+                reader.collector.sources[source].host = Some(host).filter(|host| !host.is_empty())
+            }),
+            _ => json.skip(),
+        })?;
+    }
     json.finish()?;
     reader.comms.finish(source, reader.first_correlation, reader.collector);
 

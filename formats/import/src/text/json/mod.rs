@@ -173,6 +173,22 @@ impl Json {
         self.members(b'[', b']', item)
     }
 
+    /// As [`Self::array`], for a whole document that may end between two elements. False if it does.
+    pub fn open_array(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<bool> {
+        self.expect(b'[', "an array")?;
+        while let Some(token) = self.next_token()? {
+            if token == b']' {
+                self.at += 1;
+                return Ok(true);
+            }
+            item(self)?;
+            if self.next_token()?.is_some_and(|token| token != b']') {
+                self.expect(b',', "a comma")?;
+            }
+        }
+        Ok(false)
+    }
+
     /// Calls `field` with each key, before a value that it must read or skip.
     pub fn object(&mut self, mut field: impl FnMut(&mut Self, &[u8]) -> Result<()>) -> Result<()> {
         let mut key = [0; KEY_BYTES];
