@@ -40,7 +40,7 @@ fn every_kind_of_command_is_recorded_once_and_the_program_sees_no_change() {
 }
 
 #[test]
-fn nothing_waits_for_a_gated_kernel_and_polled_ones_are_found_at_exit() {
+fn nothing_waits_for_a_gated_kernel_and_one_that_never_ran_is_counted() {
     let scratch = Scratch::new();
     record(&scratch, "run", &[], "gated");
     let run = scratch.run("run");
@@ -55,6 +55,15 @@ fn a_stuck_command_on_an_unordered_queue_holds_no_other_back() {
     let scratch = Scratch::new();
     record(&scratch, "run", &[], "unordered");
     assert_eq!(scratch.run("run").integer("SELECT count(*) FROM gpu_ops"), 200);
+}
+
+#[test]
+fn what_the_program_saw_end_needs_no_exit_handler() {
+    let scratch = Scratch::new();
+    for program in ["poll-status", "poll-times", "poll-unordered", "wait-unordered", "poll-in-callbacks"] {
+        record(&scratch, program, &[], program);
+        assert_eq!(scratch.run(program).integer("SELECT count(*) FROM gpu_ops"), 10, "{program}");
+    }
 }
 
 #[test]

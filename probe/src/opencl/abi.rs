@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub type Word = usize;
 
 pub const SUCCESS: i32 = 0;
+pub const COMPLETE: i32 = 0;
 pub const PROFILING_INFO_NOT_AVAILABLE: i32 = -7;
 pub const INVALID_VALUE: i32 = -30;
 pub const INVALID_OPERATION: i32 = -59;

@@ -1,5 +1,5 @@
-//! The functions that we intercept: every one that can take time, and those that would give away
-//! the profiling that we turned on.
+//! The functions that we intercept: every one that can take time or tell of a command's end, and those
+//! that would give away the profiling that we turned on.
 
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -96,7 +96,8 @@ functions! {
     30 Status clBuildProgram(program count devices options notify data) => timed;
     34 Object clCreateKernel(program name status) => timed;
     38 Status clSetKernelArg(handle index bytes value) => timed;
-    41 Status clWaitForEvents(n list) => pending::wait;
+    41 Status clWaitForEvents(n list) => |call| pending::wait_for_events(call, n, list);
+    42 Status clGetEventInfo(event name room value size) => |call| pending::poll(call, event, name, value);
     45 Status clGetEventProfilingInfo(event name room value size) => |call| queues::profile(call, event);
     46 Status clFlush(queue) => timed;
     47 Status clFinish(queue) => |call| pending::finish(call, queue);

@@ -32,6 +32,19 @@ pub struct Backlog {
     vain_attempts: u32,
 }
 
+impl Backlog {
+    /// Puts the commands of these sorted events before any that may be stuck.
+    fn bring_forward(&mut self, events: &[Word]) {
+        let mut front = 0;
+        for at in 0..self.commands.len() {
+            if events.binary_search(&self.commands[at].event).is_ok() {
+                self.commands.swap(front, at);
+                front += 1;
+            }
+        }
+    }
+}
+
 impl Command {
     /// Records it if it has completed.
     fn try_record(&self, queue: &Queue) -> bool {
@@ -115,15 +128,47 @@ impl Queue {
     }
 }
 
+/// Collects from every queue. The program has seen the events in `ended` end.
+pub fn collect_seen(ended: &mut [Word]) {
+    ended.sort_unstable();
+    let is_busy = |queue: &&Arc<Queue>| !lock(&queue.backlog).commands.is_empty();
+    let busy = Vec::from_iter(lock(&QUEUES).values().filter(is_busy).cloned());
+    for queue in busy {
+        if !queue.is_in_order && !ended.is_empty() {
+            lock(&queue.backlog).bring_forward(ended);
+        }
+        queue.collect();
+    }
+}
+
 /// The hook of a call after which commands of any queue may have ended.
 pub fn wait(call: Call) -> Word {
     call.timed(|call| {
         let result = call.forward();
-        let is_busy = |queue: &&Arc<Queue>| !lock(&queue.backlog).commands.is_empty();
-        let busy = Vec::from_iter(lock(&QUEUES).values().filter(is_busy).cloned());
-        busy.iter().for_each(|queue| queue.collect());
+        collect_seen(&mut []);
         result
     })
+}
+
+pub fn wait_for_events(call: Call, count: Word, list: Word) -> Word {
+    call.timed(|call| {
+        let status = call.forward();
+        let count = if status as i32 == abi::SUCCESS && list != 0 { count as u32 as usize } else { 0 };
+        // SAFETY: the runtime has accepted the list.
+        collect_seen(&mut Vec::from_iter((0..count).map(|at| unsafe { *(list as *const Word).add(at) })));
+        status
+    })
+}
+
+/// `clGetEventInfo`, by which a program can learn that a command has ended.
+pub fn poll(call: Call, event: Word, name: Word, value: Word) -> Word {
+    let status = call.forward();
+    let is_answered = name as u32 == abi::EVENT_COMMAND_EXECUTION_STATUS && status as i32 == abi::SUCCESS;
+    // SAFETY: the runtime has just written the command's status there.
+    if is_answered && value != 0 && unsafe { (value as *const i32).read_unaligned() } <= abi::COMPLETE {
+        collect_seen(&mut [event]);
+    }
+    status
 }
 
 /// The hook of a call after which all commands of one queue may have ended.
@@ -136,7 +181,7 @@ pub fn finish(call: Call, handle: Word) -> Word {
     })
 }
 
-/// For programs that learn of completion by polling or by callbacks. A signal handler can exit
+/// For programs that learn of completion by callbacks, or not at all. A signal handler can exit
 /// while its thread holds a lock, so none is waited for.
 extern "C" fn collect_at_exit() {
     let Some(queues) = is_first_user().then(|| QUEUES.try_lock().ok().map(|queues| queues.clone())).flatten()

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::abi::{self, GET_COMMAND_QUEUE_INFO, QUEUE_PROFILING_ENABLE, Word};
 use super::call::Call;
 use super::device::Device;
-use super::pending::Backlog;
+use super::pending::{self, Backlog};
 use crate::runtime::lock;
 
 /// More than any list of properties holds.
@@ -132,8 +132,13 @@ pub fn describe(call: Call) -> Word {
 pub fn profile(call: Call, event: Word) -> Word {
     // SAFETY: the program is asking about this event itself.
     let queue = unsafe { abi::GET_EVENT_INFO.get(event, abi::EVENT_COMMAND_QUEUE) }.and_then(known);
-    match queue {
-        Some(queue) if queue.asked_for.is_some() => abi::PROFILING_INFO_NOT_AVAILABLE as Word,
-        _ => call.forward(),
+    if queue.is_some_and(|queue| queue.asked_for.is_some()) {
+        return abi::PROFILING_INFO_NOT_AVAILABLE as Word;
     }
+    let status = call.forward();
+    // Only a command that has completed has times.
+    if status as i32 == abi::SUCCESS {
+        pending::collect_seen(&mut [event]);
+    }
+    status
 }

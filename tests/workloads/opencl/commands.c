@@ -131,6 +131,66 @@ static void unordered(void) {
     _exit(0);
 }
 
+static int has_status(cl_event event) {
+    cl_int status;
+    CHECK(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+    return status == CL_COMPLETE;
+}
+
+static int has_times(cl_event event) {
+    cl_ulong end;
+    return clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL) == CL_SUCCESS;
+}
+
+static int has_waited(cl_event event) {
+    return clWaitForEvents(1, &event) == CL_SUCCESS;
+}
+
+// Ten kernels, of whose end the program learns by `has_ended` alone. No exit handler runs.
+// On an out-of-order queue they lie among twenty that never run.
+static void watch(cl_command_queue_properties flags, int (*has_ended)(cl_event)) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, flags, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL), never = clCreateUserEvent(context, NULL), events[10];
+    int is_unordered = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    for (int i = 0; i < 10; i++) {
+        launch(queue, gate, &events[i]);
+        for (int stuck = 0; is_unordered && stuck < 2; stuck++)
+            launch(queue, never, NULL);
+    }
+    CHECK(clFlush(queue));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    for (int i = 9; i >= (is_unordered ? 0 : 9); i--)
+        while (!has_ended(events[i]))
+            usleep(1000);
+    _exit(0);
+}
+
+static void poll_status(void) { watch(0, has_status); }
+static void poll_times(void) { watch(CL_QUEUE_PROFILING_ENABLE, has_times); }
+static void poll_unordered(void) { watch(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, has_status); }
+static void wait_unordered(void) { watch(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, has_waited); }
+
+static void count_end(cl_event event, cl_int status, void *count) {
+    *(_Atomic int *)count += status == CL_COMPLETE && has_times(event) && has_status(event);
+}
+
+// Ten kernels, whose events the program asks about on the runtime's own thread.
+static void poll_in_callbacks(void) {
+    cl_command_queue queue = clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL), event;
+    _Atomic int count = 0;
+    for (int i = 0; i < 10; i++) {
+        launch(queue, gate, &event);
+        CHECK(clSetEventCallback(event, CL_COMPLETE, count_end, (void *)&count));
+        CHECK(clReleaseEvent(event));
+    }
+    CHECK(clFlush(queue));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    while (count < 10)
+        usleep(1000);
+    _exit(0);
+}
+
 static void *launch_many(void *queue) {
     for (int i = 1; i <= 500; i++) {
         launch(queue, NULL, NULL);
@@ -190,6 +250,8 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } programs[] = {{"every-kind", every_kind}, {"gated", gated}, {"unordered", unordered},
+                    {"poll-status", poll_status}, {"poll-times", poll_times}, {"poll-unordered", poll_unordered},
+                    {"wait-unordered", wait_unordered}, {"poll-in-callbacks", poll_in_callbacks},
                     {"threads", threads}, {"cost", cost}};
     for (size_t i = 0; argc == 2 && i < sizeof programs / sizeof *programs; i++) {
         if (strcmp(argv[1], programs[i].name) == 0) {
