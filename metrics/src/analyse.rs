@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use schemas::Store;
 
 use crate::device::Device;
+use crate::doubts::doubts;
 use crate::fleet::Fleet;
 use crate::model::{Analysis, Counter, Kernel, Profile, RankValue};
 use crate::options::{Options, names};
@@ -103,12 +104,14 @@ fn kernel_times(
 }
 
 fn profile(device: &Device, tally: &Tally) -> Profile {
+    let (metrics, roofline) = (tally.metrics(device), roofline(device, &tally.typical()));
     Profile {
         gpu: device.model.clone(),
         dispatches: tally.dispatches,
         counters: Vec::new(),
-        metrics: tally.metrics(device),
-        roofline: roofline(device, &tally.typical()),
+        warnings: doubts(device, &metrics, &roofline.roofs),
+        metrics,
+        roofline,
     }
 }
 

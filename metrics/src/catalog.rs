@@ -55,6 +55,8 @@ pub struct MetricEntry {
     pub unit: String,
     pub value: Formulas,
     pub peak: Option<Formulas>,
+    #[serde(default)]
+    pub loose_peak: bool,
 }
 
 #[derive(Deserialize)]

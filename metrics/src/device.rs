@@ -13,6 +13,8 @@ pub struct BoundMetric {
     pub entry: &'static MetricEntry,
     pub value: Formula,
     pub peak: Option<f64>,
+    /// The properties from which the peak follows, as `name=value`.
+    pub basis: String,
 }
 
 pub struct BoundRoof {
@@ -20,6 +22,8 @@ pub struct BoundRoof {
     pub amount: Formula,
     pub ceiling: Option<f64>,
     pub measured: bool,
+    /// As a metric's; empty for a measured ceiling.
+    pub basis: String,
 }
 
 pub struct Device {
@@ -47,6 +51,8 @@ struct Binder<'a> {
     architecture: Option<&'static Architecture>,
     properties: &'a BTreeMap<String, f64>,
     inputs: Inputs,
+    /// The properties that were read for the latest peak.
+    basis: Vec<String>,
 }
 
 impl Binder<'_> {
@@ -57,8 +63,9 @@ impl Binder<'_> {
         }
     }
 
-    fn constant(&mut self, formulas: &Formulas) -> Option<f64> {
-        self.formulas(formulas).evaluate(&[]).ok().map(|value| value.number)
+    fn peak(&mut self, formulas: &Formulas) -> (Option<f64>, String) {
+        self.basis.clear();
+        (self.formulas(formulas).evaluate(&[]).ok().map(|value| value.number), self.basis.join(", "))
     }
 
     fn expression(&mut self, expression: &Expression) -> Formula {
@@ -72,6 +79,18 @@ impl Binder<'_> {
     }
 
     fn name(&mut self, name: &str) -> Formula {
+        let known = self.basis.len();
+        let bound = self.meaning(name);
+        if self.catalog.common.properties.iter().any(|property| property == name) {
+            // Giving a property replaces those from which it follows.
+            self.basis.truncate(known);
+            let value = bound.evaluate(&[]).map(|value| (value.number * 10.0).round() / 10.0);
+            self.basis.extend(value.map(|value| format!("{name}={value}")));
+        }
+        bound
+    }
+
+    fn meaning(&mut self, name: &str) -> Formula {
         if name == "duration_ns" {
             return Formula::Input(DURATION);
         }
@@ -110,19 +129,21 @@ impl Device {
             }
         }
         let inputs = Inputs { names: vec!["duration_ns".into()], by_key: FxHashMap::default() };
-        let mut binder = Binder { catalog, architecture, properties: &model.properties, inputs };
+        let mut binder =
+            Binder { catalog, architecture, properties: &model.properties, inputs, basis: Vec::new() };
         let mut metrics = Vec::new();
         for entry in &catalog.common.metric {
-            let peak = entry.peak.as_ref().and_then(|peak| binder.constant(peak));
-            metrics.push(BoundMetric { entry, value: binder.formulas(&entry.value), peak });
+            let (peak, basis) = entry.peak.as_ref().map(|peak| binder.peak(peak)).unwrap_or_default();
+            metrics.push(BoundMetric { entry, value: binder.formulas(&entry.value), peak, basis });
         }
         let mut roofs = Vec::new();
         for entry in &catalog.common.roof {
             let amount = binder.formulas(&entry.amount);
             let measured = model.properties.get(&entry.measured).copied();
-            let ceiling = measured.or_else(|| binder.constant(&entry.peak));
+            let (ceiling, basis) =
+                if measured.is_some() { (measured, String::new()) } else { binder.peak(&entry.peak) };
             if amount.evaluate(&[]) != Err(Gap::Undefined) {
-                roofs.push(BoundRoof { entry, amount, ceiling, measured: measured.is_some() });
+                roofs.push(BoundRoof { entry, amount, ceiling, measured: measured.is_some(), basis });
             }
         }
         let inputs = binder.inputs;

@@ -7,6 +7,7 @@ mod analyse;
 mod catalog;
 mod derive;
 mod device;
+mod doubts;
 mod expression;
 mod fleet;
 mod formula;

@@ -54,6 +54,8 @@ pub struct Profile {
     pub counters: Vec<Counter>,
     pub metrics: Vec<Metric>,
     pub roofline: Roofline,
+    /// Rates so far above their peaks that the GPU's properties are in doubt.
+    pub warnings: Vec<String>,
 }
 
 /// A counter as collected: its mean over the dispatches that have it.

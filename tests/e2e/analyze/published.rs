@@ -14,7 +14,9 @@ const ROUNDING: f64 = 0.00501;
 fn profile(set: &str, options: &[&str]) -> Option<Value> {
     let scratch = Scratch::new();
     let run = imported(&scratch, &format!("rocprof-compute/{set}"))?;
-    Some(analyze(&run, options)["kernels"][0]["profiles"][0].take())
+    let profile = analyze(&run, options)["kernels"][0]["profiles"][0].take();
+    assert_eq!(profile["warnings"], serde_json::json!([]), "{set}");
+    Some(profile)
 }
 
 /// The tool leaves a cell empty where it has no value.

@@ -152,3 +152,26 @@ fn the_flop_rate_is_that_of_the_measured_types() {
     }
     assert_eq!(profile("gfx908")["roofline"]["reason"], "gfx908 has no counter for it");
 }
+
+#[test]
+fn a_rate_far_above_its_peak_puts_the_gpus_properties_in_doubt() {
+    let scratch = Scratch::new();
+    let run = run(&scratch);
+    let options = |spec| ["--ranks", "0", "--gpu-spec", spec];
+    let warnings = |spec| analyze(&run, &options(spec))["kernels"][0]["profiles"][0]["warnings"].take();
+    for (spec, start) in [
+        ("hbm_bw=320", "HBM is at 300 % of its specified peak, which follows from hbm_bw=320;"),
+        (
+            "max_sclk=5",
+            "VALU F64 is at 200 % of its specified peak, which follows from max_sclk=5, cu_per_gpu=100;",
+        ),
+    ] {
+        assert_eq!(warnings(spec).as_array().unwrap().len(), 1, "{spec}");
+        for format in ["text", "csv", "json"] {
+            let shown = run.command("analyze", &["--format", format]).args(options(spec)).succeed().stdout;
+            assert!(shown.contains(start) && shown.contains("with --gpu-spec"), "{shown}");
+        }
+    }
+    // A benchmark's ceiling says nothing of the properties.
+    assert_eq!(["hbm_bw=900", "HBMBw=320"].map(warnings), [json!([]), json!([])]);
+}

@@ -72,6 +72,9 @@ fn metrics(profile: &Profile, with_counters: bool) -> Vec<Figure<'_>> {
             ..figure("roofline_limit", Some(limit.percent), "%")
         });
     }
+    figures.extend(
+        profile.warnings.iter().map(|text| Figure { note: Some(text), ..figure("warning", None, "") }),
+    );
     let counters = profile.counters.iter().filter(|_| with_counters);
     figures.extend(counters.map(|counter| figure(&counter.name, Some(counter.mean), "")));
     figures

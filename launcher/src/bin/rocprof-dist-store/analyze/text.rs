@@ -114,6 +114,7 @@ fn describe(out: &mut dyn Write, profile: &Profile, with_counters: bool) -> Resu
     line(out, &format!("Counters of {} on {gpu}", launches(profile.dispatches)))?;
     speed_of_light(out, profile)?;
     roofline(out, &profile.roofline)?;
+    profile.warnings.iter().try_for_each(|warning| line(out, &format!("Warning: {warning}.")))?;
     let counters = profile.counters.iter().filter(|_| with_counters);
     let rows = counters.map(|each| vec![each.name.clone(), number(each.mean), each.dispatches.to_string()]);
     table(out, &["counter", ">mean", ">dispatches"], rows)
