@@ -19,6 +19,9 @@ const KEYS: [&str; 6] = [
     "kernel_iteration_range",
 ];
 
+/// The first rocprof's filters, which AMD's files also have in the plural.
+const OLD_FILTERS: [&str; 3] = ["range", "gpu", "kernel"];
+
 /// What a file asks for.
 #[derive(Debug, Default, PartialEq)]
 pub struct Input {
@@ -72,6 +75,18 @@ fn words(value: &Value) -> Result<String> {
     })
 }
 
+/// rocprof-compute lists each channel of a counter, as `TCC_HIT[3]`. We measure their sum, once.
+fn without_channels(list: &str) -> String {
+    let mut seen = BTreeSet::new();
+    let words = list.split(|c: char| c.is_whitespace() || ",;".contains(c)).map(|word| {
+        let parts = word.strip_suffix(']').and_then(|word| word.split_once('['));
+        parts
+            .filter(|(name, at)| !name.is_empty() && at.parse::<u32>().is_ok())
+            .map_or(word, |(name, _)| name)
+    });
+    Vec::from_iter(words.filter(|word| seen.insert(*word))).join(" ")
+}
+
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
@@ -80,7 +95,7 @@ impl Input {
     /// A line about the keys that are passed over, so that none is lost without a word.
     pub fn note(&self) -> Option<String> {
         let keys = Vec::from_iter(self.ignored.iter().chain(&self.traces).take(8).map(|key| excerpt(key)));
-        let has_old_filter = ["range", "gpu", "kernel"].iter().any(|&key| self.ignored.contains(key));
+        let has_old_filter = self.ignored.iter().any(|key| OLD_FILTERS.contains(&key.trim_end_matches('s')));
         let remedy = "; to filter, use --kernel-iteration-range, --kernel-include-regex or NAME:device=N";
         let remedy = if has_old_filter { remedy } else { "" };
         (!keys.is_empty())
@@ -89,32 +104,40 @@ impl Input {
 
     fn add_line(&mut self, line: &str) -> Result<()> {
         let (key, rest) = line.split_once(':').unwrap_or((line, ""));
-        match key.trim().to_ascii_lowercase().as_str() {
-            "pmc" => self.add_counters(&rest.replace(['[', ']'], " "), &Job::default()),
-            // The first rocprof's filters, which rocprofv3 passes over too.
-            key @ ("range" | "gpu" | "kernel") => {
-                self.ignored.extend((!rest.trim().is_empty()).then(|| key.into()));
-                Ok(())
-            }
-            _ => bail!("{} does not start with `pmc:`", excerpt(line)),
+        let (word, key) = (key.trim(), key.trim().to_ascii_lowercase());
+        if key == "pmc" {
+            return self.add_counters(&without_channels(rest).replace(['[', ']'], " "), &Job::default());
         }
+        // rocprofv3 passes over every other line, but these would lose counters.
+        let is_misspelt = key.contains("pmc") || strsim::damerau_levenshtein(&key, "pmc") < 2;
+        let is_key = line.contains(':') && key.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        let is_counter = rest.starts_with("device=") || word.contains('_') && word != key;
+        ensure!(
+            OLD_FILTERS.contains(&key.trim_end_matches('s')) || is_key && !is_misspelt && !is_counter,
+            "{} does not start with `pmc:`",
+            excerpt(line)
+        );
+        self.ignored.extend((!rest.trim().is_empty()).then_some(key));
+        Ok(())
     }
 
     fn add_counters(&mut self, list: &str, template: &Job) -> Result<()> {
         let mut job = template.clone();
-        job.add(list).map_err(Error::msg)?;
+        job.add(&without_channels(list)).map_err(Error::msg)?;
         self.request.jobs.extend((!job.is_empty()).then_some(job));
         Ok(())
     }
 
     fn add_document(&mut self, root: &Value) -> Result<()> {
-        if let Some(map) = root.as_object().filter(|map| map.contains_key("jobs")) {
+        // The first rocprofv3 called them `metrics`.
+        let list = if root.get("jobs").is_none() && root["metrics"].is_array() { "metrics" } else { "jobs" };
+        if let Some(map) = root.as_object().filter(|map| map.contains_key(list)) {
             if let Some(key) = KEYS.iter().find(|&&key| map.contains_key(key)) {
-                bail!("{key} stands outside `jobs`; indent it under a job");
+                bail!("{key} stands outside `{list}`; indent it under a job");
             }
-            self.ignored.extend(map.keys().filter(|&key| key != "jobs").cloned());
+            self.ignored.extend(map.keys().filter(|&key| key != list).cloned());
         }
-        for (index, job) in items(root.get("jobs").unwrap_or(root)).iter().enumerate() {
+        for (index, job) in items(root.get(list).unwrap_or(root)).iter().enumerate() {
             self.add_job(job).with_context(|| format!("job {}", index + 1))?;
         }
         Ok(())
@@ -167,6 +190,9 @@ mod tests {
             "  PMC : A,\tB, \npmc:C\nrange:\ngpu:",
             "jobs:\n  - pmc: [A, B]\n  - pmc:\n    - C\n",
             "---\njobs:\n- pmc: A B\n---\njobs:\n- {pmc: C, kernel_exclude_regex: ''}",
+            "pmc: A B \n\npmc: C\n\nrange: \ngpu: \nkernels: ",
+            "title: two passes\npmc: A[0] B[0] A[1] B[1]\npmc: [C]",
+            "metrics:\n  - pmc: ['A[0]', 'A[15]', B]\n  - pmc: [C]",
             "jobs:\n  - pmc_groups: [[A, B], [C]]",
             "{\n\t\"jobs\": [{\"pmc\": [\"A\", \"B\"]},\t{\"pmc\":\t[\"C\"], \"kernel_include_regex\": null}]}",
             r#"[{"pmc": ["A", "B",]}, {"pmc": "C"},]"#,
@@ -193,6 +219,8 @@ mod tests {
     fn the_first_rocprofs_filters_are_not_lost_in_silence() {
         let note = parse("pmc: A\nrange: 0 : 0\ngpu:\nkernel: add").unwrap().note().unwrap();
         assert!(note.contains(r#"here: "kernel", "range"; to filter"#), "{note}");
+        let note = parse("pmc: A\nkernels: add\nrnage: 1").unwrap().note().unwrap();
+        assert!(note.contains(r#"here: "kernels", "rnage"; to filter"#), "{note}");
     }
 
     #[test]
@@ -203,6 +231,10 @@ mod tests {
         for (text, expected) in [
             ("", "no counters"),
             ("pmc: A\nB C", "line 2: \"B C\" does not start"),
+            ("pmc: A\npcm: B", "line 2: \"pcm: B\" does not start"),
+            ("pmc: A\npmc_2: B", "line 2"),
+            ("pmc: A\nB:device=1", "line 2"),
+            ("pmc: A[x]y-", "is not a counter"),
             ("jobs:\n- pmc: A\n  pmc: B", "twice"),
             ("jobs:\n- pmc: A\nkernel_include_regex: x", "outside `jobs`"),
             ("jobs:\n- pmc: A\n- kernel_include: x", "job 2: there is no key"),
