@@ -17,6 +17,8 @@ use crate::runtime::{self, lock};
 /// A command that failed never gets times. ROCm enqueues a marker when asked for a status, so we
 /// ask only after this many vain attempts.
 const ATTEMPTS_PER_STATUS: u32 = 1024;
+/// Keeps a wait cheap however many commands are queued. Those further back are collected later.
+const MOST_SEARCHED: usize = 1024;
 
 pub struct Command {
     /// We hold a reference to it.
@@ -36,7 +38,7 @@ impl Backlog {
     /// Puts the commands of these sorted events before any that may be stuck.
     fn bring_forward(&mut self, events: &[Word]) {
         let mut front = 0;
-        for at in 0..self.commands.len() {
+        for at in 0..self.commands.len().min(MOST_SEARCHED) {
             if events.binary_search(&self.commands[at].event).is_ok() {
                 self.commands.swap(front, at);
                 front += 1;

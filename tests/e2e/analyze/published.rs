@@ -122,3 +122,13 @@ fn rounded_timestamps_leave_rates_unavailable() {
     let rows = text.lines().filter(|line| line.contains("duration is zero") && !line.contains("FLOP rate"));
     assert_eq!(rows.count(), 1, "{text}");
 }
+
+#[test]
+fn the_page_says_what_its_flop_rates_leave_out() {
+    let scratch = Scratch::new();
+    let Some(run) = crate::export::imported(&scratch, "rocprof-compute/ubench-bank-conflict-mi300x") else {
+        return;
+    };
+    let page = run.command("report", &["--format", "html"]).succeed().stdout;
+    assert!(page.contains("The rate leaves out what was not collected: MFMA F8."));
+}

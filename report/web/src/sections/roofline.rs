@@ -1,5 +1,7 @@
 //! The costliest kernels under their GPU's roofs.
 
+use std::collections::BTreeSet;
+
 use analysis::units;
 use anyhow::Result;
 use maud::{Markup, html};
@@ -29,12 +31,16 @@ pub fn render(context: &Context) -> Result<Option<Markup>> {
         kernels.filter(|(_, profile)| profile.roofline.limit.is_some()).collect();
     let Some(&(_, first)) = kernels.first() else { return Ok(None) };
     kernels.retain(|(_, profile)| profile.gpu == first.gpu);
+    let notes = BTreeSet::from_iter(kernels.iter().filter_map(|(_, profile)| profile.roofline.note.as_ref()));
+    let warnings = kernels.iter().map(|(_, profile)| &profile.warnings).find(|warnings| !warnings.is_empty());
     Ok(Some(html! {
         p.note {
             "On " (text(first.gpu.name.as_deref().or(first.gpu.architecture.as_deref()).unwrap_or("the GPU"))) ". "
             "A kernel close under the slope is held back by memory, and one close under a flat roof by arithmetic. "
             "Kernels with no floating-point work are in the table only. " code { "rocprof-dist analyze" } " has every metric."
         }
+        @for note in notes { p.note { "The rate " (text(note)) "." } }
+        @for warning in warnings.into_iter().flatten() { p { strong { "Warning: " } (text(warning)) "." } }
         (picture(&kernels, &first.roofline.roofs)?.unwrap_or_default())
         div.scroll { table {
             tr { th {} th { "Kernel" } th.number { "Time" } th.number { "GFLOP/s" } th.number { "FLOP/byte of HBM" } th { "Nearest limit" } }
