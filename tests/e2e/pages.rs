@@ -98,3 +98,19 @@ fn every_zoom_of_the_timeline_shows_the_time_that_was_spent_in_mpi() {
         assert!(truth > 0.2 && (shown - truth).abs() < 0.015, "{shown}, not {truth}, from {from}");
     }
 }
+
+#[test]
+fn connections_that_are_kept_open_hold_up_no_other() {
+    use std::io::{Read, Write};
+    let scratch = Scratch::new();
+    scratch.rocprof_dist(&["-o", "run", "--", "true"]).succeed();
+    let viewer = support::Viewer::start(&scratch.run("run"));
+    let mut streams = Vec::from_iter((0..64).map(|_| std::net::TcpStream::connect(&viewer.address).unwrap()));
+    for stream in streams.iter_mut().rev() {
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+        write!(stream, "GET /{}/sql.js HTTP/1.1\r\nHost: localhost\r\n\r\n", viewer.token).unwrap();
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).unwrap();
+        assert_eq!(&status, b"HTTP/1.1 200");
+    }
+}

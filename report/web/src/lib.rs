@@ -3,6 +3,7 @@
 mod chart;
 mod data;
 mod grid;
+mod http;
 mod page;
 mod sections;
 mod server;

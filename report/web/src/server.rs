@@ -1,7 +1,7 @@
 //! Serves a run on loopback, to whoever knows the token in its address.
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::OnceLock;
 
@@ -9,15 +9,13 @@ use analysis::Analysis;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use schemas::Store;
 use serde::Serialize;
-use tiny_http::{Header, Request, Response, Server};
 
 use crate::data::Bins;
+use crate::http::{self, Reply, Site, TEXT};
 use crate::page;
 use crate::sections::Context;
 use crate::timeline::{Timeline, Viewport};
 
-const WORKERS: usize = 6;
-const MAX_BODY_BYTES: u64 = 1 << 20;
 const MAX_PIXELS: i64 = 8192;
 const MAX_LANES: i64 = 256;
 
@@ -29,23 +27,10 @@ const SCRIPTS: [(&str, &str); 6] = [
     ("timeline.js", include_str!("../assets/timeline.js")),
     ("view.js", include_str!("../assets/view.js")),
 ];
-const HEADERS: [(&str, &str); 4] = [
-    (
-        "Content-Security-Policy",
-        "default-src 'self'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
-    ),
-    ("Referrer-Policy", "no-referrer"),
-    ("X-Content-Type-Options", "nosniff"),
-    ("Cache-Control", "no-store"),
-];
 const HTML: &str = "text/html; charset=utf-8";
-const TEXT: &str = "text/plain; charset=utf-8";
-
-/// A status, a content type and a body.
-type Reply = (u16, &'static str, String);
 
 pub struct Viewer {
-    server: Server,
+    listener: TcpListener,
     address: SocketAddr,
     token: String,
     store: Store,
@@ -60,10 +45,9 @@ impl Viewer {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
         let address = listener.local_addr()?;
-        let server = Server::from_listener(listener, None).map_err(|error| anyhow!(error))?;
         let token = job::uuid()?.replace('-', "");
         let timeline = Timeline::load(&store)?;
-        Ok(Self { server, address, token, store, analysis, timeline, details: OnceLock::new() })
+        Ok(Self { listener, address, token, store, analysis, timeline, details: OnceLock::new() })
     }
 
     pub fn port(&self) -> u16 {
@@ -75,31 +59,24 @@ impl Viewer {
     }
 
     /// Runs until the process is ended.
-    pub fn serve(&self) {
-        std::thread::scope(|scope| {
-            for _ in 0..WORKERS {
-                scope.spawn(|| self.server.incoming_requests().for_each(|request| self.answer(request)));
-            }
-        });
+    pub fn serve(self) -> Result<Infallible> {
+        http::serve(self.listener.try_clone()?, self)
+    }
+}
+
+/// The token, and what follows it.
+fn split(url: &str) -> (&str, &str) {
+    url.trim_start_matches('/').split_once('/').unwrap_or_default()
+}
+
+impl Site for Viewer {
+    fn refusal(&self, url: &str) -> Option<Reply> {
+        let advice = "Open the whole address that `rocprof-dist view` printed.\n";
+        (!is_same(split(url).0, &self.token)).then(|| (403, TEXT, advice.into()))
     }
 
-    fn answer(&self, mut request: Request) {
-        let url = request.url().to_owned();
-        let (token, rest) = url.trim_start_matches('/').split_once('/').unwrap_or_default();
-        let (status, content_type, body) = if is_same(token, &self.token) {
-            self.route(rest, &mut request).unwrap_or_else(|error| (400, TEXT, format!("{error:#}")))
-        } else {
-            (403, TEXT, "Open the whole address that `rocprof-dist view` printed.\n".into())
-        };
-        let mut response = Response::from_string(body).with_status_code(status);
-        for (name, value) in HEADERS.into_iter().chain([("Content-Type", content_type)]) {
-            Header::from_bytes(name, value).into_iter().for_each(|header| response.add_header(header));
-        }
-        // A browser drops the requests of a view that it has left.
-        let _ = request.respond(response);
-    }
-
-    fn route(&self, url: &str, request: &mut Request) -> Result<Reply> {
+    fn answer(&self, url: &str, body: &str) -> Result<Reply> {
+        let (_, url) = split(url);
         let (path, parameters) = url.split_once('?').unwrap_or((url, ""));
         let parameters = Parameters(parameters.split('&').filter_map(|pair| pair.split_once('=')).collect());
         let (store, timeline) = (&self.store, &self.timeline);
@@ -118,10 +95,10 @@ impl Viewer {
             }
             "find" => {
                 let cursor = (parameters.get("from")?, parameters.get("source")?, parameters.get("id")?);
-                json(&timeline.find(store, &body(request)?, cursor)?)
+                json(&timeline.find(store, body, cursor)?)
             }
             // A mistake in the SQL is an answer to show, not a failed request.
-            "sql" => json(&crate::sql::ask(store, &body(request)?).map_err(|error| format!("{error:#}"))),
+            "sql" => json(&crate::sql::ask(store, body).map_err(|error| format!("{error:#}"))),
             _ => Ok(match SCRIPTS.into_iter().find(|&(name, _)| name == path) {
                 Some((_, script)) => (200, "text/javascript; charset=utf-8", script.into()),
                 None => (404, TEXT, "There is no such page.\n".into()),
@@ -155,13 +132,6 @@ impl Parameters<'_> {
 
 fn json(value: &impl Serialize) -> Result<Reply> {
     Ok((200, "application/json", serde_json::to_string(value)?))
-}
-
-fn body(request: &mut Request) -> Result<String> {
-    let mut text = String::new();
-    let bytes = request.as_reader().take(MAX_BODY_BYTES).read_to_string(&mut text)?;
-    ensure!((bytes as u64) < MAX_BODY_BYTES, "the request is over 1 MB");
-    Ok(text)
 }
 
 /// Takes the same time wherever they differ.

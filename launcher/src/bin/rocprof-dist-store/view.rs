@@ -24,6 +24,5 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Ok(writeln!(out, "Ctrl+C ends it.")?)
     })?;
     output::outlive_closed_pipes();
-    viewer.serve();
-    Ok(ExitCode::SUCCESS)
+    match viewer.serve()? {}
 }
