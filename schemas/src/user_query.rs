@@ -3,7 +3,7 @@
 use crate::duck::Connection;
 use crate::duck::read::{Layout, Rows};
 use crate::{FromRow, Store, Value, quote};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 
 /// A cell as JSON, which has no infinity or NaN: those become null.
 pub fn json(value: Value) -> serde_json::Value {
@@ -40,6 +40,11 @@ impl UserQuery {
     ) -> Result<S> {
         let statement = self.0.prepare(sql).map_err(in_one_line)?;
         if !statement.only_reads() {
+            // It would first store the values in a type of its own.
+            ensure!(
+                !sql.to_lowercase().contains("pivot"),
+                "PIVOT needs its values listed here, as in ON rank IN (0, 1)"
+            );
             bail!("a run cannot be changed, and a query cannot write files; use SELECT, or `export`");
         }
         let mut rows = statement.stream(&[]).map_err(in_one_line)?;
