@@ -8,3 +8,5 @@ pub use server::{Config, Progress, Server};
 
 /// The label in which an agent says how many tasks of its launch record, which `--ranks` limits.
 pub const RECORDED_TASKS_LABEL: &str = "recorded_tasks";
+/// An agent's label that names its launch, where it was given the aggregator's address.
+pub const LAUNCH_LABEL: &str = "launch";

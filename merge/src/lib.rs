@@ -39,7 +39,8 @@ pub fn join(run: &RunDir, parts: &[PathBuf], writer: &mut Writer, progress: &dyn
 /// Writes all that was recorded. `progress` hears how many events are done, and of how many.
 pub fn load(run: &RunDir, part: Part, writer: &mut Writer, progress: &dyn Fn(u64, u64)) -> Result<()> {
     let manifest = run.manifest()?;
-    let journal = Journal::open_part(&run.recording(), part.index, part.count)?;
+    let mut journal = Journal::open_part(&run.recording(), part.index, part.count)?;
+    run::keep_first_launch(&mut journal, writer)?;
     run::describe(&manifest, &journal, part, writer)?;
 
     let mut out = Output::new(writer, run);

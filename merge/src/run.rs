@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, UNIX_EPOCH};
 
 use aggregator::clock::Basis;
-use aggregator::journal::Journal;
+use aggregator::journal::{Agent, Journal};
 use anyhow::Result;
 use job::{Manifest, Ranks};
 use schemas::rows::{Clock, Rank, Run};
@@ -32,6 +32,27 @@ pub fn describe(manifest: &Manifest, journal: &Journal, part: Part, writer: &mut
         writer.diagnose(Severity::Error, "events_lost", None, Some(journal.orphan_events as i64), message)?;
     }
     Ok(())
+}
+
+/// An aggregator that a user started can be given a second launch, which has the same ranks again.
+pub fn keep_first_launch(journal: &mut Journal, writer: &mut Writer) -> Result<()> {
+    let launch = |agent: &Agent| agent.facts.labels.get(aggregator::LAUNCH_LABEL).cloned();
+    let Some(first) = journal.agents.iter().min_by_key(|agent| agent.facts.start_utc_ns).and_then(launch)
+    else {
+        return Ok(());
+    };
+    let (own, others): (Vec<_>, Vec<_>) =
+        journal.agents.iter().partition(|agent| launch(agent).as_ref() == Some(&first));
+    let ranks: HashSet<_> = own.iter().map(|agent| agent.facts.rank).collect();
+    let repeating = others.into_iter().filter(|agent| ranks.contains(&agent.facts.rank));
+    let later: BTreeSet<String> = repeating.filter_map(launch).collect();
+    journal.agents.retain(|agent| launch(agent).is_none_or(|name| !later.contains(&name)));
+    later.iter().try_for_each(|name| {
+        let message = format!(
+            "The launch {name} recorded to this aggregator too, and is left out. Start an aggregator for each launch."
+        );
+        writer.diagnose(Severity::Error, "launch_left_out", None, None, &message)
+    })
 }
 
 fn run_row(manifest: &Manifest, journal: &Journal) -> Run {

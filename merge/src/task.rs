@@ -119,6 +119,11 @@ fn note_losses(
     if let Some(message) = ending {
         writer.diagnose(Severity::Warning, "rank_incomplete", Some(rank), None, &message)?;
     }
+    if agent.exit.is_some_and(|exit| exit.was_told_to_end && exit.signal.is_none()) {
+        let message =
+            "A signal told the rank to end, as on scancel or at the time limit, and it then exited.";
+        writer.diagnose(Severity::Warning, "rank_told_to_end", Some(rank), None, message)?;
+    }
     let losses = agent.losses;
     #[rustfmt::skip]
     let counts = [

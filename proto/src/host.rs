@@ -139,6 +139,6 @@ impl Agent {
 
 impl Exit {
     pub fn now(code: Option<i32>, signal: Option<i32>) -> Self {
-        Self { end_ns: now_ns(), code, signal }
+        Self { end_ns: now_ns(), code, signal, was_told_to_end: false }
     }
 }

@@ -97,3 +97,27 @@ fn an_aggregator_under_nohup_outlives_its_terminal() {
     assert_eq!(aggregator.wait().code(), 0);
     assert!(scratch.path("run/profile.duckdb").exists());
 }
+
+#[test]
+fn a_second_launch_at_one_aggregator_is_left_out() {
+    let scratch = Scratch::new();
+    let aggregator = scratch.rocprof_dist(&["aggregator", "-o", "run", "--listen=127.0.0.1:0"]).start();
+    wait_until("its address", || aggregator.stderr().ends_with("token\n"));
+    let said = aggregator.stderr();
+    let options = Vec::from_iter(said.trim().split(' ').skip_while(|word| *word != "--aggregator"));
+    let launch = |arguments: &[&str]| {
+        let mut command = scratch.rocprof_dist(&options);
+        command.args(["--", &Mpi::OpenMpi.mpirun(), "-n", "2", &job(Mpi::OpenMpi)]).args(arguments).start()
+    };
+    let first = launch(&["0", "wait"]);
+    super::let_it_run(&scratch, 2, 0);
+    assert_eq!(launch(&["3"]).wait().code(), 0);
+    scratch.write("stop", "");
+    assert_eq!((first.wait().code(), aggregator.wait().code()), (0, 0));
+    let run = scratch.run("run");
+    assert_eq!(
+        run.rows("SELECT rank, command LIKE '% wait' FROM processes ORDER BY 1"),
+        json!([[0, true], [1, true]])
+    );
+    assert_eq!(run.integer("SELECT count(*) FROM diagnostics WHERE code = 'launch_left_out'"), 1);
+}

@@ -75,7 +75,8 @@ pub fn run(args: &Args) -> Result<Infallible> {
         recording.inspect_err(|error| say(&format!("rank {} is not recorded: {error:#}", identity.rank)));
 
     let status = supervisor.wait(child);
-    let exit = proto::Exit::now(status.code(), status.signal());
+    let was_told_to_end = supervisor.was_told_to_end();
+    let exit = proto::Exit { was_told_to_end, ..proto::Exit::now(status.code(), status.signal()) };
     let mut closing = Closing::begin(supervisor, status, args.linger);
     if let Some(warning) = recorder.ok().and_then(|recorder| recorder.finish(exit, closing.time_to_flush())) {
         say(&warning);
@@ -137,8 +138,13 @@ fn job_and_step(identity: &Identity) -> Option<String> {
 }
 
 fn facts(args: &Args, identity: &Identity, tasks: Option<u32>) -> proto::Agent {
+    // Any other aggregator is found by the launch's key, and so hears of no second launch.
+    let launch = args.aggregator.as_ref().and_then(|_| {
+        LaunchKey::find(identity, args.run_id.as_deref(), &process_vars, &job::ancestors()).ok()
+    });
     let labels = [
         ("job", job_and_step(identity)),
+        (aggregator::LAUNCH_LABEL, launch.map(|key| key.name)),
         (aggregator::RECORDED_TASKS_LABEL, tasks.map(|tasks| tasks.to_string())),
     ];
     let here = proto::Agent::here();
