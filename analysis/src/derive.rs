@@ -123,10 +123,18 @@ fn diagnose(store: &Store, analysis: &Analysis, matching: &Matching, writer: &mu
         (!analysis.run.clocks_linked && !is_said).into(),
         message.into(),
     )?;
+    let sql = "SELECT p.rank FROM raw.mpi_calls c JOIN raw.processes p ON p.rowid = c.process
+               WHERE c.between_ns > 0 GROUP BY 1 HAVING sum(c.between_ns) > ? ORDER BY 1";
+    let polling: Vec<i64> = store.all(sql, &[(analysis.window.elapsed_ns / 4).into()])?;
     // Counters that were imported with no timeline distort nothing.
     let sql = "SELECT count(*) FROM (SELECT DISTINCT process, dispatch FROM raw.counters)";
     let measured = if analysis.gpu.is_some() { store.one(sql, &[])? } else { 0 };
     let message = "counters were collected, which serialises kernels: overlap, waits and efficiency are not \
                    those of a run without counters";
-    say(Severity::Warning, "counters_serialise_kernels", measured, message.into())
+    say(Severity::Warning, "counters_serialise_kernels", measured, message.into())?;
+    let message = "much of the time lies between fruitless polls, and counts as useful work; if the rank only \
+                   sleeps or spins there, that time is really waiting";
+    polling.iter().try_for_each(|&rank| {
+        writer.diagnose(Severity::Info, "time_between_polls", Some(rank), None, message)
+    })
 }

@@ -50,7 +50,10 @@ fn side(run: &Analysis) -> Side {
         id: run.run.id.clone(),
         command: run.run.command.clone(),
         ranks: run.ranks.len(),
-        complete: run.failure.is_none() && run.hang.is_none() && run.ranks.iter().all(|rank| rank.complete),
+        complete: run.failure.is_none()
+            && run.hang.is_none()
+            && run.ranks.iter().all(|rank| rank.complete)
+            && run.diagnostics.iter().all(|note| note.code != "rank_told_to_end"),
         elapsed_ns: run.window.elapsed_ns,
         efficiency: run.efficiency.clone(),
     }

@@ -24,7 +24,9 @@ struct Failure {
 /// Puts a failure before the verdict. Ranks that only waited for a dead one did not hang.
 pub(crate) fn announce(store: &Store, trace: &Trace, analysis: &mut Analysis) -> Result<()> {
     let ranks = store.table::<rows::Rank>()?;
-    let Some(failure) = first(trace, &ranks) else { return Ok(()) };
+    let told: Vec<i64> =
+        store.all("SELECT rank FROM raw.diagnostics WHERE code = 'rank_told_to_end' ORDER BY 1", &[])?;
+    let Some(failure) = first(trace, &ranks, &told) else { return Ok(()) };
     let last_ns = ranks.iter().filter_map(|row| row.end_ns).max().unwrap_or(failure.end_ns);
     let came_first = |hang: &Hang| {
         let stuck = hang.groups.iter().filter(|group| group.call.is_some());
@@ -42,8 +44,8 @@ pub(crate) fn announce(store: &Store, trace: &Trace, analysis: &mut Analysis) ->
     Ok(())
 }
 
-/// The ranks that end later may only have been taken down with it.
-fn first(trace: &Trace, ranks: &[rows::Rank]) -> Option<Failure> {
+/// The ranks that end later may only have been taken down with it, as may those that were `told` to end.
+fn first(trace: &Trace, ranks: &[rows::Rank], told: &[i64]) -> Option<Failure> {
     let mut ended: Vec<_> = ranks.iter().filter(|row| row.end_ns.is_some()).collect();
     if ended.iter().all(|row| row.exit_code == Some(0)) {
         return None;
@@ -75,7 +77,7 @@ fn first(trace: &Trace, ranks: &[rows::Rank]) -> Option<Failure> {
             |row: &rows::Rank| processes.get(&row.rank).is_some_and(|process| !process.has_finalize);
         // The end of a rank that died with its agent is only when it was last heard of.
         let mut failed = ended.iter().copied().filter(|row| match row.exit_code {
-            Some(code) => code != 0 || is_cut_short(row),
+            Some(code) => told.binary_search(&row.rank).is_err() && (code != 0 || is_cut_short(row)),
             None => row.exit_signal.is_some(),
         });
         let row = failed.next()?;
@@ -83,10 +85,9 @@ fn first(trace: &Trace, ranks: &[rows::Rank]) -> Option<Failure> {
             (Some(SIGKILL), _) if is_alone(SIGKILL) && failed.next().is_some() => {
                 Some((row, "was killed by SIGKILL, as when memory runs out".into()))
             }
-            (None, Some(code))
-                if is_cut_short(row) && (!SIGNALLED.contains(&code) || FAULTS.contains(&(code - 128))) =>
-            {
-                Some((row, format!("exited with status {code} before MPI_Finalize")))
+            (None, Some(code)) if !SIGNALLED.contains(&code) || FAULTS.contains(&(code - 128)) => {
+                let when = if is_cut_short(row) { " before MPI_Finalize" } else { "" };
+                Some((row, format!("exited with status {code}{when}")))
             }
             _ => None,
         }

@@ -109,7 +109,11 @@ fn by_region(store: &Store, frame: &Frame, lanes: &BTreeMap<usize, usize>) -> Re
         iterations.entry(process as usize).or_default().push(span(start_ns, duration_ns));
         Ok(())
     })?;
-    iterations.values_mut().for_each(|spans| spans.sort_unstable());
+    for spans in iterations.values_mut() {
+        spans.sort_unstable();
+        // What lies between two regions is a part of the next iteration.
+        (1..spans.len()).for_each(|at| spans[at].0 = spans[at].0.min(spans[at - 1].1));
+    }
     let cuts = iterations.iter().map(|(&member, spans)| cut(member, spans));
     Ok(iterations.keys().eq(lanes.keys()).then(|| (name, count as usize, cuts.collect())))
 }

@@ -71,10 +71,20 @@ pub struct Window {
     pub end_ns: i64,
     /// The T of the POP formulas. Less than `end_ns - start_ns` under `--region`.
     pub elapsed_ns: i64,
+    /// For how much of that an average rank's events were kept, if many are missing.
+    #[serde(default)]
+    pub traced_ns: Option<i64>,
     /// Such as "MPI_Init to MPI_Finalize".
     pub basis: String,
     /// How ranks with several threads are counted, where there are any.
     pub threads: Option<String>,
+}
+
+impl Window {
+    /// The time that a rank's share of the findings' costs, and their savings, are parts of.
+    pub fn analysed_ns(&self) -> i64 {
+        self.traced_ns.unwrap_or(self.elapsed_ns)
+    }
 }
 
 /// POP's efficiencies, from 0 to 1.

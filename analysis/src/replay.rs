@@ -75,6 +75,11 @@ impl Replay<'_> {
                 cursor.has_arrived = true;
                 self.cursors[lane] = cursor;
                 self.reach(node, cursor.time_ns);
+                // A call that never returned was not moving data.
+                if trace.kind(node).is_unfinished {
+                    cursor.time_ns +=
+                        self.cover.within_ns(process, (trace.start_ns(node), trace.end_ns(node)));
+                }
                 match self.leave_ns(lane, node) {
                     Some(time_ns) => cursor.time_ns = cursor.time_ns.max(time_ns),
                     None => return,

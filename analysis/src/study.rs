@@ -7,7 +7,9 @@ use crate::spans::Cover;
 use crate::trace::Trace;
 use crate::units::{duration, percent};
 use crate::window::Frame;
-use crate::{Analysis, Clock, CriticalPath, FORMAT, Matching, Run, Scope, gpu, hang, iterations, replay};
+use crate::{
+    Analysis, Clock, CriticalPath, FORMAT, Matching, Run, Scope, Window, gpu, hang, iterations, replay,
+};
 use anyhow::Result;
 use schemas::{Store, Writer, rows};
 
@@ -52,6 +54,10 @@ pub(crate) fn study(
         times.critical_ns = path.as_ref().map_or(0, |path| path.by_process_ns[member]);
     }
     let is_traced = is_well_traced(trace, &frame, &profiles, is_whole);
+    if !is_whole && !is_traced {
+        // The totals make up for gaps only in the whole run.
+        ranks.iter_mut().for_each(|times| times.mpi_ns = None);
+    }
     let efficiency = profile::efficiency(&ranks, frame.window.elapsed_ns, ideal_ns.filter(|_| is_traced));
     let case = Case {
         trace,
@@ -63,7 +69,10 @@ pub(crate) fn study(
         is_linked,
         is_traced,
     };
-    let findings = causes::findings(store, &case, &charges)?;
+    let mut findings = causes::findings(store, &case, &charges)?;
+    let from_totals = findings.is_empty().then(|| causes::from_totals(&case)).flatten();
+    let rests_on_totals = from_totals.is_some();
+    findings.extend(from_totals);
     let (calls, call_sites) = profile::call_times(store, trace, &frame, is_whole)?;
     let clocks = store.table::<rows::Clock>()?.into_iter().map(|row| Clock {
         host: row.host,
@@ -101,7 +110,8 @@ pub(crate) fn study(
         matching: (matching != Matching::default()).then_some(matching),
         clocks,
         diagnostics: Vec::new(),
-        window: frame.window,
+        // A finding that rests on totals covers the gaps too.
+        window: Window { traced_ns: frame.window.traced_ns.filter(|_| !rests_on_totals), ..frame.window },
     };
     analysis.verdict = verdict(&analysis);
     crate::failure::announce(store, trace, &mut analysis)?;
@@ -169,14 +179,22 @@ fn verdict(analysis: &Analysis) -> String {
     let state = match (analysis.efficiency.parallel, device) {
         (Some(share), _) => format!("Ranks did useful work {} of the time", percent(share)),
         (None, Some(share)) => format!("GPUs computed {} of the time", percent(share)),
+        (None, None) if analysis.window.traced_ns.is_some() => {
+            "Calls are missing from this part of the run, so there is no efficiency to give".into()
+        }
         (None, None) => "No MPI call was seen, so there is no efficiency to give".into(),
     };
     match analysis.findings.first() {
-        Some(first) if first.saving_ns > 0 => format!(
-            "{state}; fixing the first finding would save an estimated {} of {}.",
-            duration(first.saving_ns),
-            duration(analysis.window.elapsed_ns)
-        ),
+        Some(first) if first.saving_ns > 0 => {
+            let whole = match analysis.window.traced_ns {
+                Some(traced_ns) => format!("the {} in which calls were recorded", duration(traced_ns)),
+                None => duration(analysis.window.elapsed_ns),
+            };
+            format!(
+                "{state}; fixing the first finding would save an estimated {} of {whole}.",
+                duration(first.saving_ns)
+            )
+        }
         _ if !analysis.run.clocks_linked => {
             format!("{state}; nothing links the hosts' clocks, so who waited for whom is unknown.")
         }

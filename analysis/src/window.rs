@@ -8,6 +8,9 @@ use anyhow::{Result, bail};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+/// From this share of its events on, a window counts as traced throughout.
+const WHOLE: f64 = 0.95;
+
 pub(crate) struct Frame {
     /// One process for each rank, in order of rank.
     pub members: Vec<usize>,
@@ -87,10 +90,11 @@ impl Frame {
         let has_threads = trace.lanes.iter().enumerate().any(|(index, lane)| {
             lane.tid.is_some() && trace.processes[lane.process].main_lane != Some(index)
         });
-        let window = Window {
+        let mut window = Window {
             start_ns: cover.span.0,
             end_ns: cover.span.1,
             elapsed_ns: elapsed_ns.unwrap_or(0),
+            traced_ns: None,
             basis,
             threads: has_threads.then(|| "a rank counts as its working thread with most time in MPI".into()),
         };
@@ -100,6 +104,8 @@ impl Frame {
             (window.elapsed_ns - gaps_ns).max(0) as f64
         });
         let traced_ns = traced_ns.sum::<f64>().max(1.0);
+        let mean_ns = traced_ns / members.len().max(1) as f64;
+        window.traced_ns = (mean_ns < WHOLE * window.elapsed_ns as f64).then_some(mean_ns as i64);
         Ok(Self { clocks_linked: domains.len() <= 1, traced_ns, members, run, cover, window })
     }
 }

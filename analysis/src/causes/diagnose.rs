@@ -262,6 +262,9 @@ fn add_facts(
         }),
         _ => {}
     }
+    if finding.cause == Cause::Compute && slow.helped > 0.5 * slow.sampled {
+        facts.push("That was on other threads, while the one that calls MPI was off its core.".into());
+    }
     if finding.cause != Cause::CpuContention && slow.queued >= 0.2 * slow.wall {
         facts.push(format!("It also had no core for {} of that time.", of_wall(slow.queued)));
     }

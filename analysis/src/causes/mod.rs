@@ -9,6 +9,7 @@ mod wording;
 mod worldwide;
 
 pub(crate) use charge::charge;
+pub(crate) use worldwide::from_totals;
 
 use crate::path::Path;
 use crate::profile::Profile;
@@ -86,12 +87,9 @@ pub(crate) fn findings(store: &Store, case: &Case, charges: &charge::Charges) ->
             None => findings.push(finding),
         }
     }
-    if findings.is_empty() {
-        findings.extend(worldwide::from_totals(case));
-    }
     findings
         .iter_mut()
-        .for_each(|finding| finding.saving_ns = finding.saving_ns.min(case.frame.window.elapsed_ns));
+        .for_each(|finding| finding.saving_ns = finding.saving_ns.min(case.frame.window.analysed_ns()));
     findings.sort_by_cached_key(|finding| (Reverse(finding.cost_ns), finding.ranks.clone()));
     findings.truncate(MAX_FINDINGS);
     Ok(findings)

@@ -46,6 +46,8 @@ pub(super) struct Observation {
     pub knows_cpu: bool,
     pub cpu: f64,
     pub sampled: f64,
+    /// Sampled on other threads, while this one was off its core.
+    pub helped: f64,
     /// Sampled in the C library's reads and writes.
     pub sampled_io: f64,
     /// Ready to run, with no core.
@@ -177,6 +179,7 @@ impl<'a> Observer<'a> {
         let idle_ns = (spans.total_ns() as f64 - by_frame.values().sum::<f64>()).max(0.0);
         let share = (idle_ns / helping.values().sum::<f64>().max(1.0)).min(1.0);
         if idle_ns > 0.5 * spans.total_ns() as f64 {
+            seen.helped += share * helping.values().sum::<f64>();
             helping.iter().for_each(|(&leaf, ns)| *by_frame.entry(leaf).or_default() += share * ns);
         }
         for (&leaf, &ns) in &by_frame {

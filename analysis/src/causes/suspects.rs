@@ -182,13 +182,18 @@ fn split(case: &Case, activity: Activity, mut charges: BTreeMap<usize, Charge>, 
         {
             saving_ns = saving_ns.min(path.by_activity_ns[activity.index()] as f64);
         }
+        let cost_ns: f64 = taken.iter().map(|charge| charge.cost_ns).sum();
+        // Most ranks do it and the others only wait, as a master for its workers: at best, they join in.
+        if !stands_out && !is_moving && 2 * lanes.len() > case.ranks.len() {
+            saving_ns = saving_ns.min(cost_ns / case.ranks.len() as f64);
+        }
         suspects.push(Suspect {
             activities: vec![activity],
             lanes,
             is_moving,
             typical: typical.map(|(lane, _)| lane).filter(|_| stands_out),
             runner_up,
-            cost_ns: taken.iter().map(|charge| charge.cost_ns).sum(),
+            cost_ns,
             saving_ns,
         });
     }

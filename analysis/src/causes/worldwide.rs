@@ -74,7 +74,9 @@ fn traffic(case: &Case, is_counted: impl Fn(u32) -> bool) -> (i64, i64) {
 fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Finding> {
     let cost_ns = loss.1.values().fold(0i64, |sum, &ns| sum.saturating_add(ns));
     let share = cost_ns as f64 / case.frame.traced_ns;
-    if share < MIN_SHARE || (cost_ns as f64) < MIN_COST_NS {
+    // Calls that were kept inside a gap can add up to more than the time that has none.
+    let is_in_gaps = share > 1.0 && case.frame.window.traced_ns.is_some();
+    if share < MIN_SHARE || is_in_gaps || (cost_ns as f64) < MIN_COST_NS {
         return None;
     }
     let (&place, &place_ns) = loss.0.iter().max_by_key(|(_, ns)| **ns)?;
@@ -84,6 +86,8 @@ fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Findi
     (finding.cause, finding.cost_ns, finding.before) = (cause, cost_ns, Some(case.trace.place(place)));
     finding.saving_ns = cost_ns / case.frame.members.len() as i64;
     wording::locate(&mut finding, true);
+    let is_polling = case.trace.kinds.classes[place as usize] == Class::Poll;
+    let doing = if is_polling { "polling" } else { doing };
     finding.summary =
         format!("{} of the recorded time goes to {doing}, most of all in {}.", percent(share), finding.place);
     let (calls, moved) = traffic(case, |place| loss.0.contains_key(&place));
@@ -102,6 +106,7 @@ fn describe(case: &Case, loss: &Loss, cause: Cause, doing: &str) -> Option<Findi
     }
     finding.advice = match cause {
         Cause::Io => "Write less often or in larger collective calls, and check the file's striping.",
+        _ if is_polling => "Poll less often, or wait in a blocking call.",
         _ if calls > 0 && moved / calls < SMALL_BYTES => {
             "The messages are small: send fewer and larger ones."
         }
@@ -138,7 +143,7 @@ fn suspect_contention(observer: &Observer, case: &Case, loss: &Loss, finding: &m
 }
 
 /// Without matched messages, the ranks that spent least time in MPI are those that the others waited for.
-pub(super) fn from_totals(case: &Case) -> Option<Finding> {
+pub(crate) fn from_totals(case: &Case) -> Option<Finding> {
     let balance = case.efficiency.load_balance.filter(|&balance| balance < MAX_LOAD_BALANCE)?;
     let ranks = || case.ranks.iter().filter(|times| times.mpi_ns.is_some());
     let max_ns = ranks().map(|times| times.useful_ns).max()?;

@@ -37,7 +37,7 @@ impl Class {
             _ if has(&["cclkernel", "ccldevkernel"]) && !has(&["broadcast", "reduce"]) => Self::AllToAll,
             _ if has(&["bcast", "broadcast", "scatter"]) => Self::OneToAll,
             _ if has(&["reduce", "gather"]) => Self::AllToOne,
-            _ if has(&["iprobe", "improbe", "mpitest", "requestgetstatus"]) => Self::Poll,
+            _ if has(&["mpiiprobe", "mpiimprobe", "mpitest", "requestgetstatus"]) => Self::Poll,
             _ if has(&["probe"]) => Self::Probe,
             _ => Self::Other,
         }

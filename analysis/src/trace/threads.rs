@@ -3,7 +3,8 @@
 use super::{Class, Trace};
 use crate::spans::{Span, hull};
 
-/// A listener is inside MPI for this share of the time in which its process communicates.
+/// A listener is inside MPI for this share of the time from its first call to its last, while another
+/// thread makes calls.
 const LISTENING: f64 = 0.99;
 
 /// A thread's calls, but for `MPI_Init` and `MPI_Finalize`.
@@ -39,14 +40,18 @@ pub(super) fn choose_main(trace: &mut Trace) {
             continue;
         }
         let calls = Vec::from_iter(lanes.iter().map(|&lane| Calls::of(trace, lane)));
-        let all = calls.iter().filter_map(|calls| calls.hull).reduce(hull).unwrap_or_default();
-        let listens =
-            |calls: &Calls| !calls.has_init && calls.inside_ns as f64 >= LISTENING * (all.1 - all.0) as f64;
-        if calls.iter().any(|calls| calls.hull.is_some() && !listens(calls)) {
-            lanes
-                .iter()
-                .zip(&calls)
-                .for_each(|(&lane, calls)| trace.lanes[lane].is_listener = listens(calls));
+        let listens = |(&lane, calls): (&usize, &Calls)| {
+            let (from_ns, to_ns) = calls.hull.unwrap_or_default();
+            let calls_meanwhile = |&other: &usize| {
+                other != lane && trace.first_from(other, from_ns) < trace.first_from(other, to_ns)
+            };
+            !calls.has_init
+                && calls.inside_ns as f64 >= LISTENING * (to_ns - from_ns) as f64
+                && lanes.iter().any(calls_meanwhile)
+        };
+        let listeners = Vec::from_iter(lanes.iter().zip(&calls).map(listens));
+        if calls.iter().zip(&listeners).any(|(calls, listens)| calls.hull.is_some() && !listens) {
+            lanes.iter().zip(listeners).for_each(|(&lane, listens)| trace.lanes[lane].is_listener = listens);
         }
         let working = lanes.iter().zip(&calls).rev().filter(|&(&lane, _)| !trace.lanes[lane].is_listener);
         trace.processes[process].main_lane =

@@ -67,14 +67,22 @@ fn the_senders_of_a_rooted_collective_wait_for_late_receivers() {
 fn listen(writer: &mut schemas::Writer, duration_ns: Option<i64>) {
     let name = writer.name("MPI_Recv").unwrap();
     writer
-        .add(&rows::MpiCall { tid: 9, name, duration_ns, calls: 1, peer: Some(0), ..Default::default() })
+        .add(&rows::MpiCall {
+            tid: 9,
+            name,
+            start_ns: 50 * MS,
+            duration_ns,
+            calls: 1,
+            peer: Some(0),
+            ..Default::default()
+        })
         .unwrap();
 }
 
 #[test]
 fn a_thread_that_only_listens_neither_stands_for_its_rank_nor_hangs() {
     let line = "...................#".repeat(20);
-    let analysis = drawing(&[&line, &line]).with(|writer| listen(writer, Some(400 * MS))).report();
+    let analysis = drawing(&[&line, &line]).with(|writer| listen(writer, Some(350 * MS))).report();
     assert_eq!((analysis.efficiency.parallel, analysis.findings), (Some(0.95), vec![]));
     let killed = Drawing { stuck: vec![0, 1], ..drawing(&[&line, &line]) };
     assert_eq!(killed.with(|writer| listen(writer, None)).report().hang, None);
@@ -239,4 +247,55 @@ fn a_hung_job_names_the_rank_at_the_end_of_the_chain() {
     ];
     assert_eq!(groups.collect::<Vec<_>>(), expected);
     assert_eq!((hang.culprits, hang.deadlock), (vec![2], false));
+}
+
+#[test]
+fn a_job_that_is_killed_while_it_gets_on_did_not_hang() {
+    let killed = |lines: [String; 3]| {
+        Drawing { lines: lines.into(), stuck: vec![0, 1, 2], ..Drawing::default() }.with(|_| {}).report().hang
+    };
+    // Rank 0 waits for a result, and the others exchange until the end.
+    let busy = "A".to_owned() + &".........%".repeat(40);
+    assert_eq!(killed(["a.".to_owned() + &"a".repeat(399), busy.clone(), busy.replace('A', ".")]), None);
+    // Each step has a wait of 400 ms.
+    let waiting = |last: usize| "#".repeat(400) + "." + &"#".repeat(last);
+    let late = |last: usize| ".".repeat(399) + "#." + &".".repeat(last);
+    assert_eq!(killed([waiting(300), waiting(300), late(300)]), None);
+    assert_eq!(killed([waiting(900), waiting(900), late(900)]).unwrap().culprits, [2]);
+}
+
+#[test]
+fn polls_before_a_collective_are_no_wait_but_a_probe_before_other_calls_is() {
+    #[rustfmt::skip]
+    let run = draw(&[
+        ".!!.!!.##.?????.B.a",
+        "........#.....A..b.",
+    ]);
+    assert_eq!(run.waits(), ["0 wait_at_nxn 1 1", "0 late_sender 4 1"]);
+}
+
+#[test]
+fn a_part_with_no_events_has_no_efficiency() {
+    let lines = drawing(&[
+        &(".#########".to_owned() + &".".repeat(30)),
+        &(".........#".to_owned() + &".".repeat(30)),
+    ]);
+    let run = lines.with(|writer| {
+        let name = writer.name("MPI_Allreduce").unwrap();
+        for (process, duration_ns) in [(0, 36 * MS), (1, 4 * MS)] {
+            writer.add(&rows::Gap { process, start_ns: 10 * MS, ..Default::default() }).unwrap();
+            writer
+                .add(&rows::MpiTotal { process, name, calls: 4, duration_ns, ..Default::default() })
+                .unwrap();
+        }
+    });
+    let whole = run.report();
+    assert_eq!(whole.efficiency.parallel, Some(0.5));
+    assert!(
+        whole.verdict.ends_with("8.00 ms of the 10.0 ms in which calls were recorded."),
+        "{}",
+        whole.verdict
+    );
+    let later = report(&run.store, &Scope { from_ns: Some(5 * MS), ..Scope::default() }).unwrap();
+    assert_eq!(later.efficiency, Default::default());
 }

@@ -36,7 +36,7 @@ pub(crate) fn hang(page: &mut Page, analysis: &Analysis, detail: Detail) {
 
 pub(crate) fn findings(page: &mut Page, analysis: &Analysis, detail: Detail) {
     page.gap();
-    let all_ns = (analysis.window.elapsed_ns as f64 * analysis.ranks.len() as f64).max(1.0);
+    let all_ns = (analysis.window.analysed_ns() as f64 * analysis.ranks.len() as f64).max(1.0);
     for (number, finding) in (1..).zip(&analysis.findings).take(detail.rows(3)) {
         let cost = format!(
             "Cost: {} over all ranks ({} of their time). Estimated saving: {}.",

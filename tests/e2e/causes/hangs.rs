@@ -58,3 +58,9 @@ fn a_rank_that_polls_for_ever_is_stuck() {
     assert_eq!(groups(&hang), json!([[[1], null, []], [[0], "MPI_Test", [1]]]));
     assert!(!text.contains("moving data"), "{text}");
 }
+
+#[test]
+fn ranks_that_sleep_between_their_polls_can_be_deadlocked() {
+    let (hang, _) = hang("dozing", 2);
+    assert_eq!((groups(&hang), &hang["deadlock"]), (json!([[[0, 1], "MPI_Test", [0, 1]]]), &json!(true)));
+}

@@ -181,3 +181,18 @@ fn a_job_that_gave_up_early_does_not_pass_as_a_speed_up() {
     let ended = scratch.rocprof_dist(&["diff", "whole", "cut", "--fail-above", "100000"]).finish();
     assert_eq!(ended.code(), 3, "{ended}");
 }
+
+#[test]
+fn nor_does_one_that_failed_at_its_end_or_obeyed_a_signal() {
+    let (scratch, job) = (Scratch::new(), job(Mpi::Mpich));
+    scratch.rocprof_dist(&["-o", "whole", "--", &job, "3"]).succeed();
+    let endings =
+        [("failed", "exit 3"), ("obeyed", "trap 'exit 0' TERM; kill $PPID; while :; do sleep 0.05; done")];
+    for (name, ending) in endings {
+        scratch.rocprof_dist(&["-o", name, "--", "sh", "-c", &format!("{job} 3; {ending}")]).finish();
+        let ended = scratch.rocprof_dist(&["diff", "whole", name, "--fail-above", "100000"]).finish();
+        assert_eq!(ended.code(), 3, "{ended}");
+    }
+    assert!(scratch.run("failed").report()["failure"].as_str().unwrap().contains("exited with status 3,"));
+    assert_eq!(scratch.run("obeyed").report()["failure"], json!(null));
+}

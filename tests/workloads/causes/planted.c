@@ -123,6 +123,11 @@ int main(int argc, char **argv) {
             else MPI_Irecv(out, 1, MPI_BYTE, 0, 0, world, &word);
             for (int done = 0; !done;) MPI_Test(&word, &done, MPI_STATUS_IGNORE);
             for (int done = 0; !done;) MPI_Test(&sum, &done, MPI_STATUS_IGNORE);
+        } else if (IS("dozing")) {
+            MPI_Request request;
+            MPI_Irecv(in, 1, MPI_BYTE, rank ^ 1, 0, world, &request);
+            if (rank == 0) puts("stuck"), fflush(stdout);
+            for (int done = 0; !done; rest(2)) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         } else if (IS("absent")) {
             MPI_Request request;
             if (rank == 1) puts("stuck"), fflush(stdout), rest(100000);
